@@ -1,0 +1,1 @@
+"""Graphs: the catalogue, validation, small transforms and the disk cache."""

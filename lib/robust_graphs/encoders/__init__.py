@@ -1,0 +1,1 @@
+"""Unsupervised node encoders: RGIB and its baselines."""

@@ -1,0 +1,1 @@
+"""Few-shot classifiers: SA²GFM, its baselines and the controls."""

@@ -1,0 +1,1 @@
+"""Parts that models and attacks share: sparse products, layers, losses and training."""

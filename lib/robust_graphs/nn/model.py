@@ -1,0 +1,67 @@
+"""What encoders and classifiers have in common."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from robust_graphs.data.edges import simplify
+from robust_graphs.data.validation import check_choice, check_graph
+from robust_graphs.nn.hardware import choose_device, choose_precision
+
+GraphFunction = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+class Differentiable(nn.Module):
+    """A fitted model as a function of ``(x, edge_index, edge_weight)``, for gradient attacks."""
+
+    def __init__(self, function: GraphFunction, device: str) -> None:
+        super().__init__()
+        self.function, self.device = function, device
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        edges, weights = simplify(edge_index, len(x), edge_weight)
+        inputs = (tensor.to(self.device) for tensor in (x, edges, weights))
+        return self.function(*inputs).to(x.device)
+
+
+@dataclass(kw_only=True, eq=False)
+class Model:
+    """A method's settings are its dataclass fields. What ``fit`` learns lives beside them."""
+
+    name: ClassVar[str]
+
+    seed: int = 0
+    device: str = "auto"
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        self.device = choose_device(self.device)
+        self.precision = choose_precision(self.precision, self.device)
+        self.fitted_columns: int | None = None
+
+    @classmethod
+    def create(cls, **settings: Any) -> Self:
+        """Construct the model, naming the valid settings if one is misspelt."""
+        for setting in settings:
+            check_choice(setting, [f.name for f in dataclasses.fields(cls)], f"{cls.name} setting")
+        return cls(**settings)
+
+    def changed_settings(self) -> dict[str, Any]:
+        """Return the settings that differ from the defaults, leaving out seed and hardware."""
+        own = dataclasses.fields(self)[len(dataclasses.fields(Model)) :]
+        return {f.name: value for f in own if (value := getattr(self, f.name)) != f.default}
+
+    def _check_fitted(self, graph: Data) -> Data:
+        if self.fitted_columns is None:
+            raise RuntimeError(f"Call fit on this {self.name} model first.")
+        graph = check_graph(graph, self.device)
+        if graph.num_features != self.fitted_columns:
+            raise ValueError(
+                f"The model was fitted on {self.fitted_columns} feature columns, "
+                f"but this graph has {graph.num_features}."
+            )
+        return graph

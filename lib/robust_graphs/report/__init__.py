@@ -1,0 +1,1 @@
+"""Tables and plots drawn from records, and what the notebooks share."""
