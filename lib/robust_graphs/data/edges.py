@@ -57,3 +57,8 @@ def random_pairs(count: int, num_nodes: int, excluding: Tensor) -> Tensor:
     pairs = one_direction(torch.stack([ends.amin(0), ends.amax(0)]))
     keys = pair_keys(pairs, num_nodes).unique()
     return keys[~among(keys, excluding)]
+
+
+def as_pairs(pairs: list[tuple[int, int]]) -> Tensor:
+    """Return a list of k pairs, which may be empty, as a tensor [2, k]."""
+    return torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()

@@ -34,9 +34,9 @@ def check_edges(graph: Data) -> Tensor:
     if (outside := edges[(edges < 0) | (edges >= count)]).numel():
         raise ValueError(f"An edge names node {outside[0]}, but the nodes are 0 to {count - 1}.")
     edges, _ = simplify(edges.long(), count)
-    one_way = ~among(pair_keys(edges.flip(0), count), pair_keys(edges, count))
-    if one_way.any():
-        u, v = edges[:, one_way][:, 0].tolist()
+    keys, reverses = pair_keys(edges, count), pair_keys(edges.flip(0), count)
+    if not np.array_equal(keys.cpu(), np.sort(reverses.cpu())):
+        u, v = edges[:, ~among(reverses, keys)][:, 0].tolist()
         raise ValueError(
             f"The edge list is asymmetric: it has ({u}, {v}) but not ({v}, {u}). "
             "Make it undirected with torch_geometric.utils.to_undirected."

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from robust_graphs.nn.propagation import Operator
@@ -17,6 +19,31 @@ def glorot(rows: int, columns: int) -> nn.Parameter:
     return nn.Parameter(nn.init.xavier_uniform_(torch.empty(rows, columns)))
 
 
+class _PReLU(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, slope: Tensor) -> Tensor:
+        context.slope = slope.item()
+        context.save_for_backward(x)
+        return F.leaky_relu(x, context.slope)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None]:
+        (x,) = context.saved_tensors
+        of_x = torch.ops.aten.leaky_relu_backward(gradient, x, context.slope, False)
+        return of_x, x.clamp(max=0).mul_(gradient).sum() if context.needs_input_grad[1] else None
+
+
+class PReLU(nn.Module):
+    """``nn.PReLU`` from vectorised kernels. Torch's own backward pass is half of a DGI epoch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slope = nn.Parameter(torch.tensor(0.25))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _PReLU.apply(x, self.slope)
+
+
 class GCN(nn.Module):
     """Layers ``H ← σ(Â H W + b)`` of the given sizes, the first being the input's.
 
@@ -26,7 +53,7 @@ class GCN(nn.Module):
     def __init__(
         self,
         sizes: Sequence[int],
-        activation: Callable[[], nn.Module] = nn.PReLU,
+        activation: Callable[[], nn.Module] = PReLU,
         activate_last: bool = True,
         dropout: float = 0.0,
     ) -> None:

@@ -28,4 +28,6 @@ def choose_precision(precision: str = "auto", device: str = "cpu") -> str:
 
 def autocast(precision: str, device: str) -> AbstractContextManager:
     """Run matrix products in ``precision`` inside the block; weights stay in fp32."""
-    return torch.autocast(device.split(":")[0], torch.bfloat16, enabled=precision == "bf16")
+    # No cache of cast weights: one cast without gradients would be reused where they are needed.
+    kind = device.split(":")[0]
+    return torch.autocast(kind, torch.bfloat16, enabled=precision == "bf16", cache_enabled=False)

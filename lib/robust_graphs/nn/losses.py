@@ -27,12 +27,14 @@ class BilinearCritic(nn.Module):
 
     def score(self, z: Tensor, keys: Tensor) -> Tensor:
         """Return the scores [N] of embeddings [N, d]."""
-        return (z * keys).sum(1, dtype=torch.float32) + self.bias
+        return (z * keys).sum(1).float() + self.bias
+
+    def loss(self, keys: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        """Return the loss of telling true embeddings [N, d] from corrupted ones."""
+        return jensen_shannon_loss(self.score(positive, keys), self.score(negative, keys))
 
     def forward(self, summaries: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        """Return the loss of telling true embeddings [N, d] from corrupted ones."""
-        keys = self.keys(summaries)
-        return jensen_shannon_loss(self.score(positive, keys), self.score(negative, keys))
+        return self.loss(self.keys(summaries), positive, negative)
 
 
 def graph_summary(z: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from robust_graphs.data.edges import simplify
-from robust_graphs.data.validation import check_choice, check_graph
+from robust_graphs.data.validation import check_choice, check_features, check_graph
 from robust_graphs.nn.hardware import choose_device, choose_precision
 
 GraphFunction = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -26,6 +26,10 @@ class Differentiable(nn.Module):
         edges, weights = simplify(edge_index, len(x), edge_weight)
         inputs = (tensor.to(self.device) for tensor in (x, edges, weights))
         return self.function(*inputs).to(x.device)
+
+    def on(self, graph: Data) -> Tensor:
+        """Return the output on a graph as it stands."""
+        return self(check_features(graph), graph.edge_index.long())
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,7 +57,9 @@ class Model:
     def changed_settings(self) -> dict[str, Any]:
         """Return the settings that differ from the defaults, leaving out seed and hardware."""
         own = dataclasses.fields(self)[len(dataclasses.fields(Model)) :]
-        return {f.name: value for f in own if (value := getattr(self, f.name)) != f.default}
+        return {
+            f.name: value for f in own if f.init and (value := getattr(self, f.name)) != f.default
+        }
 
     def _check_fitted(self, graph: Data) -> Data:
         if self.fitted_columns is None:

@@ -31,7 +31,9 @@ def normalize(pattern: Pattern, edge_weight: Tensor) -> SparseMatrix:
     """Return ``Â = D^-1/2 (A + I) D^-1/2``, given a looped pattern and its edges' weights [E]."""
     scale = degrees(pattern, edge_weight).rsqrt()
     weights = torch.cat([edge_weight, torch.ones_like(scale)])
-    row_scale, column_scale = (scale.index_select(0, end) for end in (pattern.rows, pattern.columns))
+    row_scale, column_scale = (
+        scale.index_select(0, end) for end in (pattern.rows, pattern.columns)
+    )
     return SparseMatrix(pattern, row_scale * weights * column_scale)
 
 

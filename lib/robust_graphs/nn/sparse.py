@@ -57,7 +57,9 @@ def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     dots = left.new_zeros(len(order), dtype=dtype)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        mask = torch.sparse_csr_tensor(offsets, columns, dots, pattern.shape, check_invariants=False)
+        mask = torch.sparse_csr_tensor(
+            offsets, columns, dots, pattern.shape, check_invariants=False
+        )
     left, right = left.to(dtype).contiguous(), right.to(dtype).contiguous()
     return dots.index_copy_(0, order, torch.sparse.sampled_addmm(mask, left, right.T).values())
 

@@ -1,12 +1,14 @@
 """The one training loop, and seeding."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
+from robust_graphs.data.progress import progress
 from robust_graphs.nn.hardware import autocast
 
 
@@ -26,17 +28,27 @@ def train(
     weight_decay: float = 0.0,
     patience: int | None = None,
     precision: str = "fp32",
+    other_rates: Mapping[nn.Module, float] | None = None,
 ) -> list[float]:
     """Minimise a loss with Adam, and return its value at each epoch.
 
     With ``patience``, stop after that many epochs without a lower loss and keep the best weights.
+    ``other_rates`` gives parts of the network a learning rate of their own.
     """
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+    rates = {p: rate for part, rate in (other_rates or {}).items() for p in part.parameters()}
+    groups = defaultdict(list)
+    for parameter in parameters:
+        groups[rates.get(parameter, learning_rate)].append(parameter)
+    optimizer = torch.optim.Adam(
+        [{"params": group, "lr": rate} for rate, group in groups.items()],
+        weight_decay=weight_decay,
+        fused=True,
+    )
     losses: list[float] = []
     best_epoch, best_state = 0, None
     network.train()
-    for epoch in range(epochs):
+    for epoch in progress(range(epochs), "training"):
         optimizer.zero_grad()
         with torch.enable_grad(), autocast(precision, parameters[0].device.type):
             loss = loss_of_epoch()
