@@ -26,14 +26,14 @@ def clga(
     *,
     epochs: int = 200,
     warm_epochs: int | None = 5,
-    flips_per_round: int = 10,
+    flips_per_round: int | None = None,
     width: int = 128,
     device: str = "auto",
 ) -> Edits:
     """Flip the pairs whose gradient, summed over two masked views, most raises GRACE's loss.
 
     The surrogate trains for ``epochs`` once, then for ``warm_epochs`` before each further round.
-    The paper's plain form, a fresh surrogate for every flip, is
+    A round flips, by default, a thousandth of the edges. The paper's plain form, a fresh surrogate for every flip, is
     ``warm_epochs=None, flips_per_round=1``.
     """
     device = choose_device(device)
@@ -44,6 +44,8 @@ def clga(
             f"CLGA scores every node pair, so it takes at most {MAX_EXACT_NODES:,} nodes, not "
             f"{count:,}. Use prbcd or grbcd, which sample pairs, instead."
         )
+    if flips_per_round is None:
+        flips_per_round = clean.num_edges // 2000 + 1
     x, precision = compact(clean.x), choose_precision("auto", device)
     network: TwoViewContrast | None = None
 

@@ -30,9 +30,12 @@ class Ball:
             self.high.clamp_(max=1)
 
     def step(self, x: Tensor, gradient: Tensor, size: float) -> Tensor:
-        """Move ``size`` along the steepest direction in the ball's norm, and project back."""
+        """Move ``size`` along the steepest direction in the ball's norm, and project back.
+
+        The gradient's memory is reused.
+        """
         if self.norm == "linf":
-            moved = x.add(gradient.sign(), alpha=size)
+            moved = gradient.contiguous().sign_().mul_(size).add_(x)
         else:
             moved = x.add(F.normalize(gradient.to(x), dim=1, eps=1e-30), alpha=size)
             moved = moved.sub_(self.center).renorm_(2, 0, self.radius).add_(self.center)

@@ -11,6 +11,7 @@ from robust_graphs.attacks import deeprobust_backend, running_graph
 from robust_graphs.attacks.degree_test import tail_of
 from robust_graphs.attacks.edits import Edits
 from robust_graphs.attacks.feature_flips import FeatureFlips, check_binary
+from robust_graphs.attacks.running_graph import best_flip
 from robust_graphs.attacks.setting import attacked_nodes, check_budget, uses_deeprobust
 from robust_graphs.attacks.surrogate import Surrogate
 from robust_graphs.data.edges import as_pairs
@@ -44,12 +45,12 @@ class _Search:
             options = [(np.inf, -1, -1, False)]  # margin, node or column, attacker, is a feature
             for u in attackers:
                 if self.structure:
-                    constraint = start, self.tail, self.degree_test
-                    options += [
-                        (*running_graph.best_flip(graph, target, label, u, *constraint), u, False)
-                    ]
+                    margin, v = best_flip(
+                        graph, target, label, u, start, self.tail, self.degree_test
+                    )
+                    options.append((margin, v, u, False))
                 if self.words:
-                    options += [(*self.words.best(graph, target, label, u), u, True)]
+                    options.append((*self.words.best(graph, target, label, u), u, True))
             margin, other, u, is_feature = min(options)
             if margin == np.inf:
                 return

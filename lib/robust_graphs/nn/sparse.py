@@ -54,13 +54,15 @@ def _multiply(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
 def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     order, columns, offsets = pattern.compressed
     dtype = torch.promote_types(left.dtype, torch.float32)
-    dots = left.new_zeros(len(order), dtype=dtype)
+    left, right = left.to(dtype).contiguous(), right.to(dtype).contiguous()
+    if len(order) > len(left) * len(right):  # repeats on a tiny graph, which torch's kernel refuses
+        return (left[pattern.rows] * right[pattern.columns]).sum(1)
+    dots = left.new_zeros(len(order))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
         mask = torch.sparse_csr_tensor(
             offsets, columns, dots, pattern.shape, check_invariants=False
         )
-    left, right = left.to(dtype).contiguous(), right.to(dtype).contiguous()
     return dots.index_copy_(0, order, torch.sparse.sampled_addmm(mask, left, right.T).values())
 
 

@@ -1,0 +1,1 @@
+"""The notebook runner behind ``run_all.py``."""

@@ -1,0 +1,121 @@
+"""Executing one notebook with papermill, and tidying what it leaves."""
+
+import logging
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from robust_graphs.data.files import replacing
+
+KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+
+class NotebookFailed(RuntimeError):
+    """Says which notebook stopped, at which cell, and why."""
+
+
+class OwnKernelManager(AsyncKernelManager):
+    """Starts this interpreter, whatever kernelspecs are installed."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+
+def parameters_of(notebook: Path) -> list[str]:
+    """Return the names in a notebook's parameters cell."""
+    return list(papermill.inspect_notebook(str(notebook)))
+
+
+def _is_progress(output: NotebookNode) -> bool:
+    if output.output_type == "stream":
+        return output.name == "stderr" and (
+            "\r" in output.text or not output.text.strip("\n\x1b[A")
+        )
+    return "application/vnd.jupyter.widget-view+json" in output.get("data", {})
+
+
+def tidy(notebook: NotebookNode) -> NotebookNode:
+    """Drop timings, progress bars and the injected parameters, which hold this machine's paths."""
+    cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])]
+    for cell in cells:
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+    for count, cell in enumerate((c for c in cells if c.cell_type == "code"), 1):
+        cell.execution_count = count
+        cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    notebook.cells = cells
+    notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    return notebook
+
+
+def write(notebook: NotebookNode, path: Path) -> None:
+    with replacing(path) as scratch:
+        nbformat.write(notebook, scratch)
+
+
+def _last_started_cell(notebook: NotebookNode) -> str:
+    cells = [
+        c
+        for c in notebook.cells
+        if not any("papermill-error" in t for t in c.metadata.get("tags", []))
+    ]
+    cells = [c for c in cells if "injected-parameters" not in c.metadata.get("tags", [])]
+    # After a kernel's death papermill marks every cell completed, but only real ones have a start.
+    started = [
+        (n, c) for n, c in enumerate(cells, 1) if c.metadata.get("papermill", {}).get("start_time")
+    ]
+    if not started:
+        return "before its first cell"
+    number, cell = started[-1]
+    return f"at cell {number} (`{cell.source.partition(chr(10))[0]}`)"
+
+
+def execute(
+    source: Path, copy: Path, parameters: dict[str, Any], show_progress: bool
+) -> NotebookNode:
+    """Run a notebook in its own folder and write the executed ``copy``.
+
+    A run that fails leaves that copy as it was, and writes what it has beside it.
+    """
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    failed = copy.with_suffix(".failed.ipynb")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, source.name)
+        try:
+            notebook = papermill.execute_notebook(
+                source,
+                scratch,
+                parameters,
+                kernel_name="python3",
+                kernel_manager_class=f"{__name__}.OwnKernelManager",
+                resources={"metadata": {"path": str(source.parent)}},
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr if show_progress else None,
+                start_timeout=300,
+            )
+        except (papermill.PapermillExecutionError, DeadKernelError) as error:
+            notebook = nbformat.read(scratch, as_version=4)
+            write(notebook, failed)
+            reason = "the kernel died"
+            if isinstance(error, papermill.PapermillExecutionError):
+                reason = f"{error.ename}: {error.evalue}"
+            raise NotebookFailed(
+                f"{source.name} failed {_last_started_cell(notebook)}: {reason}\nSee {failed}"
+            ) from error
+    # Papermill takes sys.exit(0) in a cell for success, and skips the rest.
+    if any(c.cell_type == "code" and c.source and not c.execution_count for c in notebook.cells):
+        raise NotebookFailed(f"{source.name} stopped early, {_last_started_cell(notebook)}.")
+    failed.unlink(missing_ok=True)
+    write(notebook, copy)
+    return notebook

@@ -1,0 +1,90 @@
+"""What every encoder shares. A method supplies its network and the loss of one epoch."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from robust_graphs.data.cache import cached
+from robust_graphs.data.transforms import scale_rows
+from robust_graphs.data.validation import check_graph
+from robust_graphs.nn.model import Differentiable, Model
+from robust_graphs.nn.propagation import Operator, normalized_adjacency
+from robust_graphs.nn.training import seeded, train
+
+EpochLoss = Callable[[], Tensor]
+AdjacencyOf = Callable[[Tensor, Tensor], Operator]
+
+
+@dataclass(kw_only=True, eq=False)
+class Encoder(Model):
+    """Learns node embeddings without labels. Feature rows are scaled to unit sum or unit length.
+
+    After ``fit``: ``network``, ``losses`` by epoch, and the ``seconds`` that training took.
+    """
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    per_dataset: ClassVar[dict[str, dict[str, Any]]] = {}  # the method's authors' own settings
+
+    scaling: str = "sum"
+    width: int = 512
+    epochs: int = 200
+    learning_rate: float = 0.001
+    weight_decay: float = 0.0
+    patience: int | None = None
+
+    def build(self, features: int) -> Any:
+        """Return the untrained network: a module whose ``gcn(x, adjacency)`` embeds."""
+        raise NotImplementedError
+
+    def objective(self, network: Any, graph: Data) -> EpochLoss:
+        """Return the function that gives each epoch's loss, on a graph with scaled features."""
+        raise NotImplementedError
+
+    def adjacency(self, graph: Data) -> AdjacencyOf:
+        """Return ``(edge_index, edge_weight) → Â``, with any discrete step taken on ``graph``."""
+        return lambda edges, weights: normalized_adjacency(edges, graph.num_nodes, weights)
+
+    def fit(self, graph: Data) -> Self:
+        """Train on the graph's features and edges, or fetch the same training from the cache."""
+        graph = check_graph(graph, self.device)
+        self.network, self.losses, self.seconds = _trained_encoder(self, graph)
+        self.fitted_columns = graph.num_features
+        return self
+
+    def differentiable(self, graph: Data) -> Differentiable:
+        """Return a module ``(x, edge_index, edge_weight) → embeddings`` [N, d]."""
+        adjacency_of, gcn = self.adjacency(self._check_fitted(graph)), self.network.gcn
+        return Differentiable(
+            lambda x, edges, weights: gcn(
+                scale_rows(x, self.scaling), adjacency_of(edges, weights)
+            ),
+            self.device,
+        )
+
+    @torch.no_grad()
+    def embed(self, graph: Data) -> Tensor:
+        """Return the embeddings [N, d] of this graph, or of any with the same feature columns."""
+        return self.differentiable(graph).on(graph)
+
+
+@cached
+def _trained_encoder(encoder: Encoder, graph: Data) -> tuple[Any, list[float], float]:
+    started = time.perf_counter()
+    with seeded(encoder.seed):
+        network = encoder.build(graph.num_features).to(encoder.device)
+        scaled = Data(x=scale_rows(graph.x, encoder.scaling), edge_index=graph.edge_index)
+        losses = train(
+            network,
+            encoder.objective(network, scaled),
+            encoder.epochs,
+            encoder.learning_rate,
+            encoder.weight_decay,
+            encoder.patience,
+            encoder.precision,
+        )
+    return network.requires_grad_(False), losses, time.perf_counter() - started

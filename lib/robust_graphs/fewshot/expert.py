@@ -1,0 +1,139 @@
+"""SA²GFM's experts, and their self-supervised information bottleneck (Eq. 3 to 7, Algorithm 1)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from robust_graphs.data.cache import cached
+from robust_graphs.nn.gcn import PReLU, glorot
+from robust_graphs.nn.propagation import Operator, normalized_adjacency
+from robust_graphs.nn.sparse import SparseMatrix, dropout
+from robust_graphs.nn.training import seeded, train
+
+INITIAL_LOG_VARIANCE = -3.0
+
+
+class Expert(nn.Module):
+    """A residual two-layer GCN with a Gaussian output.
+
+    ::
+
+        H = PReLU(Â X' W₁ + b)        μ = Â (Â X' + H W_μ)        log σ² = Â H W_σ + b_σ
+
+    ``W_μ`` starts at zero, so an untrained expert is plain two-hop propagation.
+    """
+
+    prototype: Tensor
+
+    def __init__(self, width: int = 64, hidden: int = 256) -> None:
+        super().__init__()
+        self.weight, self.bias = glorot(width, hidden), nn.Parameter(torch.zeros(hidden))
+        self.activation = PReLU()
+        self.to_mean = nn.Parameter(torch.zeros(hidden, width))
+        self.to_log_variance = nn.Parameter(torch.zeros(hidden, width))
+        self.log_variance_bias = nn.Parameter(torch.full((width,), INITIAL_LOG_VARIANCE))
+        self.register_buffer("prototype", torch.zeros(width))  # mean μ on its own graph (Eq. 8)
+
+    def hidden(self, smoothed: Tensor) -> Tensor:
+        """Return ``H`` from ``Â X'``."""
+        return self.activation(torch.addmm(self.bias, smoothed, self.weight))
+
+    def forward(self, smoothed: Tensor) -> Tensor:
+        """Return ``μ`` short of its last hop, from ``Â X'``. Experts can be mixed before that hop."""
+        return smoothed + self.hidden(smoothed) @ self.to_mean
+
+    def posterior(self, smoothed: Tensor, adjacency: Operator) -> tuple[Tensor, Tensor]:
+        """Return ``μ`` and ``log σ²``, both [N, width], from ``Â X'``."""
+        hidden = dropout(self.hidden(smoothed), 0.2 * self.training)
+        mean = adjacency @ (smoothed + hidden @ self.to_mean)
+        log_variance = adjacency @ (hidden @ self.to_log_variance) + self.log_variance_bias
+        return mean.float(), log_variance.float()
+
+
+def sample(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """Return ``z = μ + ε ⊙ σ`` (Eq. 6)."""
+    return mean + torch.randn_like(mean) * (log_variance / 2).exp()
+
+
+def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """Return Eq. 5, ``KL[N(μ, σ²) ‖ N(0, I)]``: summed over dimensions, averaged over nodes."""
+    return (mean.square() + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
+
+
+def sample_pairs(
+    edge_index: Tensor, num_nodes: int, negatives: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Draw a neighbour for each node that has one, and one pool of negatives for all.
+
+    Takes sorted edges. Returns (anchor, positive) pairs [2, n], the pool [m], and a mask [n, m] of
+    the pool's members that are the anchor or its neighbours, and so are no negatives for it.
+    """
+    u, v = edge_index
+    anchors, degree = u.unique_consecutive(return_counts=True)
+    chosen = (
+        degree.cumsum(0) - degree + (torch.rand_like(degree, dtype=torch.float64) * degree).long()
+    )
+    pool = torch.randperm(num_nodes, device=u.device)[:negatives]
+    slots = torch.arange(len(pool), device=u.device)
+    slot = u.new_full((num_nodes,), len(pool)).index_put((pool,), slots)  # one spare for the rest
+    linked = u.new_zeros(num_nodes, len(pool) + 1, dtype=torch.bool)
+    linked[u, slot[v]] = linked[pool, slots] = True
+    return edge_index[:, chosen], pool, linked[anchors, :-1]
+
+
+def link_info_nce(
+    z: Tensor, pairs: Tensor, pool: Tensor, linked: Tensor, temperature: float
+) -> Tensor:
+    """Return Eq. 4 with cosines: each anchor must pick its positive from among its negatives."""
+    z = F.normalize(z)
+    anchors, positives, negatives = (z.index_select(0, nodes) for nodes in (*pairs, pool))
+    positive = (anchors * positives).sum(1, keepdim=True)
+    negative = (anchors @ negatives.T).float().masked_fill(linked, -1e4)
+    return -(torch.cat([positive, negative], dim=1) / temperature).log_softmax(1)[:, 0].mean()
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """Eq. 7 for one graph: ``InfoNCE + λ_IB · KL``. Without the ``bottleneck``, InfoNCE on ``μ``."""
+
+    epochs: int = 100
+    learning_rate: float = 0.001
+    temperature: float = 1.0
+    ib_weight: float = 0.01
+    bottleneck: bool = True
+    negatives: int = 50
+    hidden: int = 256
+    seed: int = 0
+    precision: str = "fp32"
+
+    def loss(
+        self, expert: Expert, smoothed: Tensor, adjacency: SparseMatrix, edges: Tensor
+    ) -> Tensor:
+        mean, log_variance = expert.posterior(smoothed, adjacency)
+        z = sample(mean, log_variance) if self.bottleneck else mean
+        contrast = link_info_nce(z, *sample_pairs(edges, len(z), self.negatives), self.temperature)
+        return contrast + self.bottleneck * self.ib_weight * gaussian_kl(mean, log_variance)
+
+    def run(self, features: Tensor, edge_index: Tensor) -> Expert:
+        """Return a frozen expert trained on ``X'`` [N, width] and sorted edges. Cached."""
+        return _trained_expert(self, features, edge_index, features.device.type)
+
+
+@cached
+def _trained_expert(settings: Pretraining, features: Tensor, edges: Tensor, device: str) -> Expert:
+    adjacency = normalized_adjacency(edges, len(features))
+    smoothed = adjacency @ features
+    with seeded(settings.seed):
+        expert = Expert(features.shape[1], settings.hidden).to(features.device)
+        train(
+            expert,
+            lambda: settings.loss(expert, smoothed, adjacency, edges),
+            settings.epochs if edges.numel() else 0,
+            settings.learning_rate,
+            precision=settings.precision,
+        )
+    expert.requires_grad_(False)
+    expert.prototype = (adjacency @ expert(smoothed)).mean(0)
+    return expert

@@ -1,0 +1,134 @@
+"""What a notebook's parameters decide: the size of the work, and where its artefacts go."""
+
+import dataclasses
+import html
+import inspect
+import platform
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import matplotlib.pyplot as plt
+import pandas as pd
+import torch
+from IPython.display import HTML, Markdown, display
+from matplotlib.figure import Figure
+from torch_geometric.data import Data
+
+from robust_graphs.data.catalogue import load
+from robust_graphs.data.transforms import miniature, replace
+from robust_graphs.data.validation import check_choice
+from robust_graphs.encoders.registry import encoder
+from robust_graphs.experiments.profiles import PROFILES, SMOKE_SETTINGS
+from robust_graphs.experiments.records import merge_records, read_records
+from robust_graphs.fewshot.registry import classifier
+from robust_graphs.nn.hardware import choose_device, choose_precision
+from robust_graphs.report import export
+from robust_graphs.report.style import use_style
+
+T = TypeVar("T")
+FIGURES = Path("..", "figures")  # from the folder of the notebooks, where their kernels start
+
+
+class Study:
+    """Loads graphs and builds models for one profile, and saves what a notebook draws."""
+
+    def __init__(
+        self,
+        profile: str = "quick",
+        device: str = "auto",
+        output: str | None = None,
+        jobs: int | None = None,
+        from_records: bool = False,
+    ) -> None:
+        self.profile = check_choice(profile, PROFILES, "profile")
+        self.device, self.jobs = choose_device(device), jobs or joblib.cpu_count()
+        self.output = Path(output) if output else FIGURES / profile
+        self.from_records = from_records
+        self.options = {"jobs": self.jobs, "device": self.device}  # for a sweep
+        torch.set_num_threads(self.jobs)
+        pd.set_option("display.max_rows", 200, "display.max_colwidth", 140)
+        use_style()
+
+    def pick(self, usual: T, *, smoke: T) -> T:
+        """Return the usual size of something, or the smoke profile's."""
+        return smoke if self.profile == "smoke" else usual
+
+    def load(self, name: str) -> Data:
+        """Return a catalogue graph. The smoke profile downloads nothing, and cuts a bundled one."""
+        if self.profile != "smoke":
+            return load(name)
+        bundled = name if name in ("citeseer", "pubmed") else "cora"
+        return replace(miniature(load(bundled)), name=name)
+
+    def _sized(self, model: T) -> T:
+        if self.profile != "smoke":
+            return model
+        settings = {name: value for name, value in SMOKE_SETTINGS.items() if hasattr(model, name)}
+        return dataclasses.replace(model, **settings)  # type: ignore[type-var]
+
+    def classifier(self, name: str, **settings: Any) -> Any:
+        """Return ``rg.classifier(name)`` on this device, shrunk if the profile is smoke."""
+        return self._sized(classifier(name, device=self.device, **settings))
+
+    def encoder(self, name: str, **settings: Any) -> Any:
+        """Return ``rg.encoder(name)`` on this device, shrunk if the profile is smoke."""
+        return self._sized(encoder(name, device=self.device, **settings))
+
+    @property
+    def computes_in_full(self) -> bool:
+        """Whether full tables are computed. Otherwise they are redrawn from committed records."""
+        return self.profile != "quick" and not self.from_records
+
+    def stored(self, name: str) -> Path:
+        """Return the file behind a full table or figure: this run's own, or the committed one."""
+        return (self.output if self.computes_in_full else FIGURES / "paper") / "records" / name
+
+    def records(self, name: str, sweeps: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
+        """Return the records of a full table, running its ``sweeps`` if this profile does that.
+
+        Each sweep's records are saved as it ends, in place of earlier ones of the same runs.
+        """
+        path = self.stored(f"{name}.csv")
+        if self.computes_in_full:
+            for records in sweeps():
+                merge_records(path, records)
+        elif not path.exists():
+            raise FileNotFoundError(
+                f"No committed records at {path}. The paper profile makes them."
+            )
+        else:
+            note(f"*Drawn from the committed records `figures/paper/records/{path.name}`.*")
+        return read_records(path)
+
+    def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
+        """Show a table under its caption, and save it as CSV, Markdown and LaTeX."""
+        export.save_table(table, self.output / name, caption)
+        display(HTML(f"<p>{html.escape(caption)}</p>"), table)
+
+    def figure(self, figure: Figure, name: str) -> None:
+        """Show a figure, and save it as PNG and PDF."""
+        export.save_figure(figure, self.output / name)
+        plt.show()
+
+    def stamp(self) -> None:
+        """Say what produced the outputs above."""
+        packages = [
+            f"{name} {version(name)}" for name in ("robust-graphs", "torch", "torch-geometric")
+        ]
+        precision = choose_precision("auto", self.device)
+        print(f"{self.profile} profile on {self.device} ({precision})", end=" · ")
+        print(f"Python {platform.python_version()}", *packages, sep=" · ")
+
+
+def note(markdown: str) -> None:
+    """Show a sentence whose figures were computed."""
+    display(Markdown(markdown))
+
+
+def show_source(*objects: Any) -> None:
+    """Show the library's own code for functions or classes."""
+    source = "\n\n".join(inspect.cleandoc("\n" + inspect.getsource(item)) for item in objects)
+    display(Markdown(f"```python\n{source}\n```"))
