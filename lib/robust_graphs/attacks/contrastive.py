@@ -33,8 +33,8 @@ def clga(
     """Flip the pairs whose gradient, summed over two masked views, most raises GRACE's loss.
 
     The surrogate trains for ``epochs`` once, then for ``warm_epochs`` before each further round.
-    A round flips, by default, a thousandth of the edges. The paper's plain form, a fresh surrogate for every flip, is
-    ``warm_epochs=None, flips_per_round=1``.
+    A round flips, by default, a thousandth of the edges. The paper's plain form, a fresh surrogate
+    for every flip, is ``warm_epochs=None, flips_per_round=1``.
     """
     device = choose_device(device)
     clean = check_graph(graph, device)

@@ -1,8 +1,10 @@
 """Executing one notebook with papermill, and tidying what it leaves."""
 
 import logging
+import os
 import sys
 import tempfile
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,8 @@ class OwnKernelManager(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        if os.name == "posix":  # local sockets: kernels side by side cannot race for a port
+            self.transport, self.ip = "ipc", str(Path(tempfile.gettempdir(), uuid.uuid4().hex[:12]))
 
 
 def parameters_of(notebook: Path) -> list[str]:
@@ -100,7 +104,6 @@ def execute(
                 kernel_manager_class=f"{__name__}.OwnKernelManager",
                 resources={"metadata": {"path": str(source.parent)}},
                 progress_bar=False,
-                request_save_on_cell_execute=False,
                 stderr_file=sys.stderr if show_progress else None,
                 start_timeout=300,
             )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import joblib
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import torch
 from IPython.display import HTML, Markdown, display
@@ -18,11 +19,18 @@ from matplotlib.figure import Figure
 from torch_geometric.data import Data
 
 from robust_graphs.data.catalogue import load
+from robust_graphs.data.files import replacing
 from robust_graphs.data.transforms import miniature, replace
 from robust_graphs.data.validation import check_choice
 from robust_graphs.encoders.registry import encoder
 from robust_graphs.experiments.profiles import PROFILES, SMOKE_SETTINGS
-from robust_graphs.experiments.records import merge_records, read_records
+from robust_graphs.experiments.records import (
+    COLUMNS,
+    as_records,
+    current_commit,
+    merge_records,
+    read_records,
+)
 from robust_graphs.fewshot.registry import classifier
 from robust_graphs.nn.hardware import choose_device, choose_precision
 from robust_graphs.report import export
@@ -82,7 +90,7 @@ class Study:
         """Whether full tables are computed. Otherwise they are redrawn from committed records."""
         return self.profile != "quick" and not self.from_records
 
-    def stored(self, name: str) -> Path:
+    def _stored(self, name: str) -> Path:
         """Return the file behind a full table or figure: this run's own, or the committed one."""
         return (self.output if self.computes_in_full else FIGURES / "paper") / "records" / name
 
@@ -91,7 +99,7 @@ class Study:
 
         Each sweep's records are saved as it ends, in place of earlier ones of the same runs.
         """
-        path = self.stored(f"{name}.csv")
+        path = self._stored(f"{name}.csv")
         if self.computes_in_full:
             for records in sweeps():
                 merge_records(path, records)
@@ -102,6 +110,15 @@ class Study:
         else:
             note(f"*Drawn from the committed records `figures/paper/records/{path.name}`.*")
         return read_records(path)
+
+    def arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, np.ndarray]:
+        """Return the coordinates of a scatter plot, computing them if this profile does that."""
+        path = self._stored(f"{name}.npz")
+        if self.computes_in_full:
+            with replacing(path) as scratch:
+                np.savez_compressed(scratch, **compute())
+        with np.load(path) as stored:
+            return dict(stored)
 
     def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
         """Show a table under its caption, and save it as CSV, Markdown and LaTeX."""
@@ -121,6 +138,14 @@ class Study:
         precision = choose_precision("auto", self.device)
         print(f"{self.profile} profile on {self.device} ({precision})", end=" · ")
         print(f"Python {platform.python_version()}", *packages, sep=" · ")
+
+
+def measurements(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Return records for numbers that a notebook measured itself, outside any sweep."""
+    blank = dict.fromkeys(COLUMNS, "") | dict.fromkeys(("shots", "budget", "seed", "seconds"), 0)
+    return as_records(
+        [blank | {"threat": "clean", "commit": current_commit()} | row for row in rows]
+    )
 
 
 def note(markdown: str) -> None:

@@ -51,7 +51,7 @@ def use_style() -> None:
         {
             "axes.spines.right": False,
             "axes.spines.top": False,
-            "figure.constrained_layout.use": True,
+            "figure.autolayout": True,
             "figure.dpi": 90,
             "figure.figsize": (6, 3.2),
             "legend.frameon": False,

@@ -17,7 +17,7 @@ def _in_order(values: pd.Series, known: Sequence[str]) -> pd.Categorical:
 def labelled(records: pd.DataFrame) -> pd.DataFrame:
     """Add the readable, ordered columns ``Method``, ``Dataset`` and ``Threat``."""
     rank = {name: place for place, name in enumerate(THREAT_TITLES)}
-    records = records.sort_values("budget", kind="stable")
+    records = records.sort_values(["budget", "scored"], kind="stable")
     records = records.sort_values("threat", key=lambda names: names.map(rank), kind="stable")
     threats = pd.Series(
         [
@@ -48,9 +48,10 @@ def _cell(values: pd.Series) -> str:
 
 def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Series:
     """Return the published mean that matches each record's dataset, task, method and threat."""
-    keys = ["dataset", "task", "method", "threat"]
+    keys = ["dataset", "task", "method", "threat", "metric"]
     pairs = records.reset_index(names="record").merge(published, on=keys)
-    pairs = pairs[(pairs.level.isna() | (pairs.level == pairs.budget)) & (pairs.variant == "")]
+    pairs = pairs[pairs.level.isna() | (pairs.level == pairs.budget)]
+    pairs = pairs[(pairs.variant == "") & (pairs.scored != "targets")]
     return pairs.groupby("record")["mean"].first().reindex(records.index)
 
 

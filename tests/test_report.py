@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from robust_graphs.experiments.records import IDENTITY, read_records
+from robust_graphs.report.export import save_table
+from robust_graphs.report.published import published
+from robust_graphs.report.study import Study, measurements
+from robust_graphs.report.tables import results_table
+
+RECORDS = Path(__file__).parents[1] / "figures/paper/records"
+
+
+def rows(method, values, **columns):
+    shared = {"dataset": "pubmed", "task": "node", "metric": "accuracy", "method": method} | columns
+    return measurements(
+        shared | {"seed": seed, "value": value} for seed, value in enumerate(values)
+    )
+
+
+def test_cells_give_mean_deviation_seeds_and_only_a_matching_published_value():
+    removal = {"threat": "edge_removal", "budget": 0.4}
+    records = pd.concat(
+        [
+            rows("sa2gfm", [70, 72, 74]),
+            rows("sa2gfm", [65], **removal),
+            rows("sa2gfm", [50], threat="edge_removal", budget=0.8),
+            rows("prototypes", [60, 62], **removal),
+        ]
+    )
+    table = results_table(records, ["Method"], published=published("sa2gfm", "1"))
+    assert list(table.columns) == ["clean", "edge removal 0.4", "edge removal 0.8"]
+    assert table.loc["SA²GFM"].tolist() == ["72.0 ± 2.0 (n=3)", "65.0 (n=1) [60.1]", "50.0 (n=1)"]
+    assert table.loc["Prototypes"].tolist() == ["not run", "61.0 ± 1.4 (n=2)", "not run"]
+
+
+def test_rgibs_published_cora_matches_only_the_public_split():
+    assert set(published("rgib", "II").dataset) == {
+        "cora-planetoid",
+        "citeseer",
+        "cora-ml",
+        "pubmed",
+    }
+
+
+def test_different_measurements_are_never_averaged_into_one_cell():
+    with pytest.raises(ValueError, match="share a cell"):
+        results_table(pd.concat([rows("gcn", [1], shots=1), rows("gcn", [2], shots=5)]))
+
+
+def test_labels_stay_text_in_every_format(tmp_path):
+    table = pd.DataFrame({"a_b": ["-1.5", "5%"]}, pd.Index(["=SUM(A1)", "<b>|$x"], name="method"))
+    save_table(table, tmp_path / "table", "A caption.")
+    csv, markdown, latex = (
+        (tmp_path / f"table.{kind}").read_text() for kind in ("csv", "md", "tex")
+    )
+    assert csv.splitlines() == ["method,a_b", "'=SUM(A1),-1.5", "<b>|$x,5%"]
+    assert r"| \<b\>\|\$x | 5% |" in markdown
+    assert r"method & a\_b \\" in latex and r"\textless{}b\textgreater{}|\$x & 5\% \\" in latex
+
+
+def test_only_the_full_profiles_compute_records(tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path / "notebooks")
+    with pytest.raises(FileNotFoundError, match="paper profile"):
+        Study("quick", jobs=1).records("table", list)
+    Study("paper", jobs=1).records("table", lambda: [rows("gcn", [70])])
+    for study in (Study("quick", jobs=1), Study("paper", jobs=1, from_records=True)):
+        assert study.records("table", lambda: 1 / 0).value.tolist() == [70]
+    assert Study("smoke", jobs=1).records("table", lambda: [rows("gcn", [1])]).value.tolist() == [1]
+    assert read_records(tmp_path / "figures/paper/records/table.csv").value.tolist() == [70]
+
+
+@pytest.mark.parametrize("path", sorted(RECORDS.glob("*.csv")), ids=lambda path: path.stem)
+def test_committed_records_open_and_name_a_clean_commit(path):
+    records = read_records(path)
+    assert len(records) and not records.duplicated(IDENTITY).any()
+    assert records.commit.str.fullmatch("[0-9a-f]{7,}").all() and (records.seed < 100).all()
