@@ -5,11 +5,10 @@ import textwrap
 
 import pandas as pd
 import pytest
+import robust_graphs as rg
 import torch
 from oracles import pair_set
 from pandas.testing import assert_frame_equal
-
-import robust_graphs as rg
 from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.experiments import fewshot
@@ -196,7 +195,8 @@ def test_a_failing_run_is_named_and_the_others_are_kept(graph, spy):
         ({"threats": ["nettack_evasion:0.5"]}, "like 'nettack_evasion:3'"),
         ({"threats": ["clean:1"]}, "no valid budget"),
         ({"methods": ["gcn", "gcn"]}, "both called"),
-        ({"sources": [planted_partition()]}, "among its own sources"),
+        ({"methods": ["sa2gfm"], "sources": [planted_partition()]}, "among its own sources"),
+        ({"methods": [rg.classifier("gcn", task="graph")]}, "Pass task='graph' to the sweep"),
         ({"jobs": 0}, "jobs"),
     ],
 )
@@ -210,6 +210,16 @@ def test_default_sources_leave_out_the_target():
         "citeseer",
         "pubmed",
     ]
+
+
+def test_a_pretrained_model_keeps_its_own_sources(graph):
+    model = rg.classifier("sa2gfm", prompts="none", epochs=1, pretrain_epochs=1)
+    model.pretrain([planted_partition(60, seed=1)])
+    runs = rg.evaluate(graph, [model, "prototypes"], seeds=1, jobs=1)
+    assert runs.groupby("method").sources.first().to_dict() == {
+        "prototypes": "",
+        "sa2gfm": "planted",
+    }
 
 
 def test_records_survive_a_file_and_a_rerun_replaces_its_row(graph, tmp_path):

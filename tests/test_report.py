@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-
 from robust_graphs.experiments.records import IDENTITY, read_records
 from robust_graphs.report.export import save_table
 from robust_graphs.report.published import published
@@ -66,7 +65,7 @@ def test_only_the_full_profiles_compute_records(tmp_path, monkeypatch):
     with pytest.raises(FileNotFoundError, match="paper profile"):
         Study("quick", jobs=1).records("table", list)
     Study("paper", jobs=1).records("table", lambda: [rows("gcn", [70])])
-    for study in (Study("quick", jobs=1), Study("paper", jobs=1, from_records=True)):
+    for study in (Study("quick", jobs=1), Study("paper", jobs=1, compute=[])):
         assert study.records("table", lambda: 1 / 0).value.tolist() == [70]
     assert Study("smoke", jobs=1).records("table", lambda: [rows("gcn", [1])]).value.tolist() == [1]
     assert read_records(tmp_path / "figures/paper/records/table.csv").value.tolist() == [70]

@@ -82,6 +82,11 @@ def _dense_adjacency(graph: Data, attack: str, copies: int) -> Tensor:
     return to_dense_adj(graph.edge_index, max_num_nodes=graph.num_nodes)[0]
 
 
+def _features(graph: Data) -> sp.csr_matrix:
+    """Sparse features are DeepRobust's fast path: with dense ones Metattack is several times slower."""
+    return sp.csr_matrix(graph.x.numpy())
+
+
 def _difference(name: str, before: Tensor, after: Tensor) -> Edits:
     return Edits(f"{name} (DeepRobust)", len(before), (before != after).triu(1).nonzero().T)
 
@@ -103,7 +108,7 @@ def nettack(
             'Use backend="native".'
         )
     adjacency = to_scipy_sparse_matrix(graph.edge_index, num_nodes=count).tocsr()
-    x, edges, flips = sp.csr_matrix(graph.x.numpy()), [], []
+    x, edges, flips = _features(graph), [], []
     options = {"direct": not influencers, "n_influencers": influencers, "verbose": False}
     cutoff = {} if degree_test else {"ll_cutoff": np.inf}
     with _contained(0):
@@ -136,7 +141,9 @@ def metattack(
         attack = library().global_attack.Metattack(
             gcn, len(labels), graph.x.shape, lambda_=0, train_iters=inner_steps
         )
-        attack.attack(graph.x, adjacency, labels, train_nodes, others, budget, ll_constraint=False)
+        attack.attack(
+            _features(graph), adjacency, labels, train_nodes, others, budget, ll_constraint=False
+        )
     return _difference("Metattack", adjacency, attack.modified_adj)
 
 
@@ -164,5 +171,5 @@ def topology(
         attacks = library().global_attack
         kind = attacks.MinMax if retrain else attacks.PGDAttack
         attack = kind(_as_gcn(surrogate), len(adjacency), loss_type=loss.upper())
-        attack.attack(graph.x, adjacency, every_label, nodes, budget, epochs=steps)
+        attack.attack(_features(graph), adjacency, every_label, nodes, budget, epochs=steps)
     return _difference(name, adjacency, attack.modified_adj)

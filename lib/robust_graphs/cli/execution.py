@@ -47,13 +47,12 @@ def _is_progress(output: NotebookNode) -> bool:
 
 
 def tidy(notebook: NotebookNode) -> NotebookNode:
-    """Drop timings, progress bars and the injected parameters, which hold this machine's paths."""
+    """Drop timings and the injected parameters, which hold this machine's paths."""
     cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])]
     for cell in cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
     for count, cell in enumerate((c for c in cells if c.cell_type == "code"), 1):
         cell.execution_count = count
-        cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
@@ -120,5 +119,8 @@ def execute(
     if any(c.cell_type == "code" and c.source and not c.execution_count for c in notebook.cells):
         raise NotebookFailed(f"{source.name} stopped early, {_last_started_cell(notebook)}.")
     failed.unlink(missing_ok=True)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
     write(notebook, copy)
     return notebook

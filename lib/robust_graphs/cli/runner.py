@@ -12,7 +12,7 @@ from typing import Any
 
 from robust_graphs.experiments.profiles import PROFILES
 
-OWN_OPTIONS = ("profile", "device", "output", "jobs", "from_records")
+OWN_OPTIONS = ("profile", "device", "output", "jobs")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -73,7 +73,7 @@ def _plan(
     known = sorted({name for names in taken.values() for name in names} - set(OWN_OPTIONS))
     for name in overrides:
         if name in OWN_OPTIONS:
-            raise ValueError(f"set {name} with --{name.replace('_', '-')}")
+            raise ValueError(f"set {name} with --{name}")
         if name not in known:
             raise ValueError(
                 f"unknown parameter {name!r}; these notebooks take: {', '.join(known)}"
@@ -136,6 +136,8 @@ def main(project: Path, arguments: Sequence[str] | None = None) -> int:
         at_once = 1 if options.profile == "paper" else min(cores, len(notebooks), 4)
         shared = {name: getattr(options, name) for name in OWN_OPTIONS}
         shared |= {"output": str(output.resolve()), "jobs": cores // at_once}
+        if options.from_records:
+            shared["compute"] = []
         plan = _plan(
             notebooks, shared, {name: _literal(value) for name, value in options.parameter}
         )

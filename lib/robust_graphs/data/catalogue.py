@@ -49,6 +49,7 @@ def _products(title: str, categories: tuple[int, ...], counts: tuple[int, int]) 
     return Dataset(title, "products", read, "ogbn_products", _OGB_FILES, required_counts=counts)
 
 
+BUNDLED_NAMES = ("cora", "citeseer", "pubmed")
 CATALOGUE = {
     "cora": Dataset("Cora", "citation", lambda _: bundled("cora")),
     "citeseer": Dataset("CiteSeer", "citation", lambda _: bundled("citeseer")),

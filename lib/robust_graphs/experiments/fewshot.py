@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data
 
-from robust_graphs.data.catalogue import load
+from robust_graphs.data.catalogue import BUNDLED_NAMES, load
 from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.transforms import replace
 from robust_graphs.data.validation import check_choice, check_graph, check_labels
@@ -74,14 +74,20 @@ class _Trial:
         ]
 
 
-def _takes_sources(model: Any) -> bool:
-    return model.uses_sources if isinstance(model, Classifier) else hasattr(model, "pretrain")
-
-
 def other_bundled_graphs(graph: Data) -> list[Data]:
     """Return the bundled graphs that are not this one, nor a reordered or attacked copy of it."""
-    bundled = map(load, ("cora", "citeseer", "pubmed"))
+    bundled = map(load, BUNDLED_NAMES)
     return [other for other in bundled if other.num_features != graph.num_features]
+
+
+def _sources_of(model: Any, graph: Data, given: Sequence[Data] | None) -> Sequence[Data]:
+    if not isinstance(model, Classifier):
+        return (given or ()) if hasattr(model, "pretrain") else ()
+    if not model.uses_sources:
+        return ()
+    if model.sources is not None:
+        return model.sources
+    return other_bundled_graphs(graph) if given is None else given
 
 
 def evaluate(
@@ -99,34 +105,34 @@ def evaluate(
     """Score few-shot classifiers under threats, and return a record for each run.
 
     ``methods`` are names or objects with ``fit(graph, support, labels)`` and ``predict(graph)``, in
-    a list or in a dict from label to either. Those that pretrain do so on ``sources``: by default,
-    the bundled graphs other than this one. All share splits and attacked graphs, and see no label
-    but the supports'. The clean run and evasion give two records, on all queries and on the evasion
-    targets. docs/protocols.md defines the threats.
+    a list or in a dict from label to either. Those that pretrain do so on ``sources``. A model of
+    ours that is already pretrained keeps its own, and the default is the other bundled graphs.
+    All share splits and attacked graphs, and see no label but the supports'. The clean run and
+    evasion give two records, on all queries and on the evasion targets. docs/protocols.md defines
+    the threats.
     """
     problem = check_graph(graph).update({"y": check_labels(graph)})
     name, parsed = str(graph.get("name", "graph")), parse_threats(threats, THREATS)
     check_choice(task, TASKS, "task")
-    rows = parse_methods(methods, lambda method: classifier(method, device=device))
-    if sources is None and any(_takes_sources(method.model) for method in rows):
-        sources = other_bundled_graphs(graph)
-    source_names = "+".join(str(source.get("name", "graph")) for source in sources or ())
-    unlabelled = [check_graph(source) for source in sources or ()]
-    if fingerprint(replace(problem, y=None)) in map(fingerprint, unlabelled):
-        raise ValueError("The target is among its own sources, which would leak its clean edges.")
-
     shared = {"dataset": name, "task": task, "shots": shots, "scaling": SCALING}
-    digest = fingerprint([evaluate, problem, shots])
-    digests = {False: digest, True: fingerprint([digest, unlabelled])}
+    digest, target = fingerprint([evaluate, problem, shots]), fingerprint(replace(problem, y=None))
+    rows = []
+    for method in parse_methods(methods, lambda method: classifier(method, device=device)):
+        named = _sources_of(method.model, graph, sources)
+        unlabelled = [check_graph(source) for source in named]
+        digests = [fingerprint(source) for source in unlabelled]
+        if target in digests:
+            raise ValueError("The target is among its own sources, which would leak its edges.")
+        columns = shared | {
+            "sources": "+".join(str(source.get("name", "graph")) for source in named)
+        }
+        rows.append((method, unlabelled, columns, fingerprint([digest, digests])))
+
     batches = []
     for seed in seed_list(seeds):
         split = few_shot_split(problem.y, shots, seed)
-        for method in rows:
-            chosen, pretrains = (
-                method.with_settings(seed=seed, task=task),
-                _takes_sources(method.model),
-            )
-            trial = _Trial(chosen.model, unlabelled * pretrains, problem, split, seed)
-            columns = shared | {"seed": seed, "sources": source_names * pretrains}
-            batches.append(runs_of(trial.score, chosen, parsed, columns, digests[pretrains]))
+        for method, unlabelled, columns, key in rows:
+            chosen = method.with_settings(seed=seed, task=task)
+            trial = _Trial(chosen.model, unlabelled, problem, split, seed)
+            batches.append(runs_of(trial.score, chosen, parsed, columns | {"seed": seed}, key))
     return sweep(batches, jobs)

@@ -69,6 +69,12 @@ class Method:
         """Return the method with these settings changed. A user's own object stays as it is."""
         if not isinstance(self.model, Model):
             return self
+        for name, own in self.model.changed_settings().items():
+            if settings.get(name, own) != own:
+                raise ValueError(
+                    f"All methods of a sweep share one {name}, here {settings[name]!r}, but "
+                    f"{self.model.name} was given {own!r}. Pass {name}={own!r} to the sweep."
+                )
         return Method(dataclasses.replace(self.model, **settings), self.variant)
 
 

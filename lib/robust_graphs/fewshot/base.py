@@ -52,6 +52,7 @@ class Classifier(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self.task, TASKS, "task")
+        self.sources: list[Data] | None = None
 
     def adapt(self, episode: Episode) -> nn.Module:
         """Learn from the episode, and return the head that turns embeddings into logits."""

@@ -128,8 +128,8 @@ class SA2GFM(Classifier):
 
     def pretrain(self, sources: Sequence[Data]) -> Self:
         """Train one expert on each source graph, without labels."""
-        listed = [sources] if isinstance(sources, Data) else sources
-        graphs = [scaled(check_graph(source, self.device)) for source in listed]
+        self.sources = [sources] if isinstance(sources, Data) else list(sources)
+        graphs = [scaled(check_graph(source, self.device)) for source in self.sources]
         self.experts = [
             self.pretraining.run(self.describer.fit(g)[1], g.edge_index) for g in graphs
         ]

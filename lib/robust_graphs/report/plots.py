@@ -45,7 +45,10 @@ def draw_graph(
     nx.draw_networkx_edges(drawing, positions, pairs, widths, [GREY], ax=ax)
     if marked is not None:
         nx.draw_networkx_edges(drawing, positions, marked.T.tolist(), 2.2, [RED], "--", ax=ax)
-    shades = sns.color_palette("colorblind", desat=0.9)
+    shades = [
+        sns.set_hls_values(colour, l=0.68, s=0.6) for colour in sns.color_palette("colorblind")
+    ]
+    shades[7] = (0.85, 0.85, 0.85)  # the palette's grey has no hue to lighten
     colours = ["white"] if groups is None else [shades[g % len(shades)] for g in groups.tolist()]
     size = 330 if graph.num_nodes <= 20 else 110
     nx.draw_networkx_nodes(drawing, positions, None, size, colours, edgecolors="0.25", ax=ax)

@@ -4,7 +4,7 @@ import dataclasses
 import html
 import inspect
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 from torch_geometric.data import Data
 
-from robust_graphs.data.catalogue import load
+from robust_graphs.data.catalogue import BUNDLED_NAMES, load
 from robust_graphs.data.files import replacing
 from robust_graphs.data.transforms import miniature, replace
 from robust_graphs.data.validation import check_choice
@@ -41,7 +41,11 @@ FIGURES = Path("..", "figures")  # from the folder of the notebooks, where their
 
 
 class Study:
-    """Loads graphs and builds models for one profile, and saves what a notebook draws."""
+    """Loads graphs and builds models for one profile, and saves what a notebook draws.
+
+    The smoke and paper profiles compute the records of every full table, or of those named in
+    ``compute``. All others are drawn from the committed records.
+    """
 
     def __init__(
         self,
@@ -49,12 +53,12 @@ class Study:
         device: str = "auto",
         output: str | None = None,
         jobs: int | None = None,
-        from_records: bool = False,
+        compute: Collection[str] | None = None,
     ) -> None:
         self.profile = check_choice(profile, PROFILES, "profile")
         self.device, self.jobs = choose_device(device), jobs or joblib.cpu_count()
         self.output = Path(output) if output else FIGURES / profile
-        self.from_records = from_records
+        self.compute = [compute] if isinstance(compute, str) else compute
         self.options = {"jobs": self.jobs, "device": self.device}  # for a sweep
         torch.set_num_threads(self.jobs)
         pd.set_option("display.max_rows", 200, "display.max_colwidth", 140)
@@ -68,8 +72,14 @@ class Study:
         """Return a catalogue graph. The smoke profile downloads nothing, and cuts a bundled one."""
         if self.profile != "smoke":
             return load(name)
-        bundled = name if name in ("citeseer", "pubmed") else "cora"
+        bundled = name if name in BUNDLED_NAMES else "cora"
         return replace(miniature(load(bundled)), name=name)
+
+    def sources(self, target: str) -> list[Data]:
+        """Return the bundled graphs other than the target, to pretrain on."""
+        return [
+            self.load(name) for name in BUNDLED_NAMES if name != target.removesuffix("-planetoid")
+        ]
 
     def _sized(self, model: T) -> T:
         if self.profile != "smoke":
@@ -85,22 +95,20 @@ class Study:
         """Return ``rg.encoder(name)`` on this device, shrunk if the profile is smoke."""
         return self._sized(encoder(name, device=self.device, **settings))
 
-    @property
-    def computes_in_full(self) -> bool:
-        """Whether full tables are computed. Otherwise they are redrawn from committed records."""
-        return self.profile != "quick" and not self.from_records
+    def _computes(self, name: str) -> bool:
+        return self.profile != "quick" and (self.compute is None or name in self.compute)
 
-    def _stored(self, name: str) -> Path:
-        """Return the file behind a full table or figure: this run's own, or the committed one."""
-        return (self.output if self.computes_in_full else FIGURES / "paper") / "records" / name
+    def _stored(self, name: str, suffix: str) -> Path:
+        folder = self.output if self._computes(name) else FIGURES / "paper"
+        return folder / "records" / f"{name}{suffix}"
 
     def records(self, name: str, sweeps: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
         """Return the records of a full table, running its ``sweeps`` if this profile does that.
 
         Each sweep's records are saved as it ends, in place of earlier ones of the same runs.
         """
-        path = self._stored(f"{name}.csv")
-        if self.computes_in_full:
+        path = self._stored(name, ".csv")
+        if self._computes(name):
             for records in sweeps():
                 merge_records(path, records)
         elif not path.exists():
@@ -113,8 +121,8 @@ class Study:
 
     def arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, np.ndarray]:
         """Return the coordinates of a scatter plot, computing them if this profile does that."""
-        path = self._stored(f"{name}.npz")
-        if self.computes_in_full:
+        path = self._stored(name, ".npz")
+        if self._computes(name):
             with replacing(path) as scratch:
                 np.savez_compressed(scratch, **compute())
         with np.load(path) as stored:
