@@ -1,11 +1,8 @@
 import pytest
+import robust_graphs as rg
 import torch
 import torch.nn.functional as F
 from oracles import assert_same_graph, dense, normalized
-from torch.testing import assert_close
-from torch_geometric.nn import DeepGraphInfomax
-
-import robust_graphs as rg
 from robust_graphs.attacks.features import Ball
 from robust_graphs.data import cache
 from robust_graphs.data.transforms import replace
@@ -17,6 +14,8 @@ from robust_graphs.experiments.probes import node_accuracy, standardised
 from robust_graphs.experiments.unsupervised import scaled_problem
 from robust_graphs.nn.propagation import normalized_adjacency
 from robust_graphs.nn.training import seeded
+from torch.testing import assert_close
+from torch_geometric.nn import DeepGraphInfomax
 
 VARIANTS = [(name, None) for name in ENCODERS] + [
     ("rgib", "released"),
@@ -80,7 +79,9 @@ def test_an_encoder_is_seeded_label_free_and_differentiable(name, preset, graph)
     ids=str,
 )
 def test_each_defining_part_changes_the_output(name, setting, graph):
-    usual, changed = (small_encoder(name, epochs=30, **s).fit(graph).embed(graph) for s in ({}, setting))
+    usual, changed = (
+        small_encoder(name, epochs=30, **s).fit(graph).embed(graph) for s in ({}, setting)
+    )
     assert (usual - changed).abs().max() > 1e-4
 
 
