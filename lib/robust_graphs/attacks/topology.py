@@ -24,6 +24,9 @@ from robust_graphs.nn.propagation import Operator
 from robust_graphs.nn.sparse import compact
 from robust_graphs.nn.training import seeded
 
+# The margin's gradient does not fade as cross-entropy's does, and long steps make it oscillate.
+STEP_SIZES = {"ce": 200.0, "cw": 1.0}
+
 
 def pgd_topology(
     graph: Data,
@@ -33,7 +36,7 @@ def pgd_topology(
     *,
     loss: str = "ce",
     steps: int = 200,
-    step_size: float = 200.0,
+    step_size: float | None = None,
     block_size: int | None = None,
     retrain: bool = False,
     seed: int = 0,
@@ -57,6 +60,8 @@ def pgd_topology(
     if uses_deeprobust(backend):
         problem = clean.cpu(), surrogate, chosen.cpu(), labels.cpu(), budget
         return deeprobust_backend.topology(*problem, loss, steps, retrain, seed)
+    if step_size is None:
+        step_size = STEP_SIZES[loss.lower()]
     if block_size is None and count > MAX_EXACT_NODES:
         block_size = 1_000_000
 
