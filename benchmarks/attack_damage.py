@@ -9,9 +9,12 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
-import robust_graphs as rg
 import scipy.sparse as sp
 import torch
+from torch_geometric.data import Data
+from torch_geometric.utils import from_scipy_sparse_matrix
+
+import robust_graphs as rg
 from common import report
 from robust_graphs import attacks
 from robust_graphs.attacks import deeprobust_backend
@@ -19,8 +22,6 @@ from robust_graphs.data.files import data_folder
 from robust_graphs.data.transforms import replace, shuffled
 from robust_graphs.experiments.probes import accuracy
 from robust_graphs.experiments.sweep import one_thread
-from torch_geometric.data import Data
-from torch_geometric.utils import from_scipy_sparse_matrix
 
 
 def retrained_gcn(graph, train, test):

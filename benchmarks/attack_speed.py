@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import partial
 from unittest.mock import patch
 
+from torch_geometric.transforms import LargestConnectedComponents
+
 import robust_graphs as rg
 from common import compared, describe_machine, report, seconds, seconds_per_step
 from robust_graphs import attacks
 from robust_graphs.attacks import deeprobust_backend
 from robust_graphs.data.transforms import shuffled
-from torch_geometric.transforms import LargestConnectedComponents
 
 
 class Enough(Exception):

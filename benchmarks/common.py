@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
 import torch
+
 from robust_graphs.data import cache
 from robust_graphs.experiments.sweep import one_thread
 

@@ -8,16 +8,17 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-import robust_graphs as rg
 import scipy.sparse as sp
+from torch_geometric.data import Data
+from torch_geometric.utils import from_scipy_sparse_matrix
+
+import robust_graphs as rg
 from common import describe_machine, duration, report, seconds
 from robust_graphs import attacks
 from robust_graphs.data.files import data_folder
 from robust_graphs.data.toy import three_groups
 from robust_graphs.data.transforms import shuffled
 from robust_graphs.experiments.probes import accuracy
-from torch_geometric.data import Data
-from torch_geometric.utils import from_scipy_sparse_matrix
 
 
 def tree():

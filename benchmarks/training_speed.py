@@ -3,16 +3,17 @@
 import sys
 from functools import partial
 
-import robust_graphs as rg
 import torch
 import torch.nn.functional as F
+from torch import nn
+from torch_geometric.nn import GAE, DeepGraphInfomax, GCNConv, Sequential
+from torch_geometric.utils import dropout_edge, mask_feature
+
+import robust_graphs as rg
 from common import compared, describe_machine, duration, report, seconds, seconds_per_step
 from robust_graphs.data.transforms import scale_rows
 from robust_graphs.experiments.splits import few_shot_split
 from robust_graphs.experiments.sweep import one_thread
-from torch import nn
-from torch_geometric.nn import GAE, DeepGraphInfomax, GCNConv, Sequential
-from torch_geometric.utils import dropout_edge, mask_feature
 
 
 def convolutions(*layers):

@@ -3,6 +3,7 @@ import tempfile
 
 import pytest
 import torch
+
 from robust_graphs.data.files import data_folder
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.experiments.profiles import SMOKE_SETTINGS

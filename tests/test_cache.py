@@ -2,8 +2,9 @@ import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import robust_graphs as rg
 import torch
+
+import robust_graphs as rg
 from robust_graphs.data import cache
 from robust_graphs.data import fingerprint as digests
 from robust_graphs.data.files import replacing

@@ -3,8 +3,13 @@
 import dataclasses
 
 import pytest
-import robust_graphs as rg
 import torch
+from torch.testing import assert_close
+from torch_geometric.data import Data
+from torch_geometric.nn.models import GCN
+from torch_geometric.utils import to_undirected
+
+import robust_graphs as rg
 from oracles import assert_same_graph, dense
 from robust_graphs.data import cache
 from robust_graphs.data.toy import planted_partition
@@ -12,10 +17,6 @@ from robust_graphs.data.transforms import replace, shuffled
 from robust_graphs.experiments.profiles import SMOKE_SETTINGS
 from robust_graphs.fewshot.readout import readout
 from robust_graphs.fewshot.registry import CLASSIFIERS
-from torch.testing import assert_close
-from torch_geometric.data import Data
-from torch_geometric.nn.models import GCN
-from torch_geometric.utils import to_undirected
 
 SUPPORT = torch.arange(15)
 

@@ -4,14 +4,15 @@ import urllib.error
 
 import numpy as np
 import pytest
-import robust_graphs as rg
 import torch
+from torch_geometric.data import Data
+
+import robust_graphs as rg
 from oracles import assert_same_graph, pair_set
 from robust_graphs.data import catalogue
 from robust_graphs.data.catalogue import CATALOGUE, PAPER_SOURCES, Dataset, DatasetUnavailable
 from robust_graphs.data.transforms import miniature, scale_rows
 from robust_graphs.data.validation import check_graph, check_nodes
-from torch_geometric.data import Data
 
 COUNTS = {
     "cora": (2708, 5278, 1433, 7),

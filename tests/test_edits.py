@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Data
+
 from oracles import assert_same_graph, dense, pair_set
 from robust_graphs import attacks
 from robust_graphs.attacks import Edits
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.data.transforms import replace
-from torch_geometric.data import Data
 
 BLOCK = {"block_size": 300, "steps": 5}
 FLIPPING = {

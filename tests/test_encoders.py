@@ -1,7 +1,10 @@
 import pytest
-import robust_graphs as rg
 import torch
 import torch.nn.functional as F
+from torch.testing import assert_close
+from torch_geometric.nn import DeepGraphInfomax
+
+import robust_graphs as rg
 from oracles import assert_same_graph, dense, normalized
 from robust_graphs.attacks.features import Ball
 from robust_graphs.data import cache
@@ -14,8 +17,6 @@ from robust_graphs.experiments.probes import node_accuracy, standardised
 from robust_graphs.experiments.unsupervised import scaled_problem
 from robust_graphs.nn.propagation import normalized_adjacency
 from robust_graphs.nn.training import seeded
-from torch.testing import assert_close
-from torch_geometric.nn import DeepGraphInfomax
 
 VARIANTS = [(name, None) for name in ENCODERS] + [
     ("rgib", "released"),

@@ -5,10 +5,11 @@ import textwrap
 
 import pandas as pd
 import pytest
-import robust_graphs as rg
 import torch
-from oracles import pair_set
 from pandas.testing import assert_frame_equal
+
+import robust_graphs as rg
+from oracles import pair_set
 from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.experiments import fewshot

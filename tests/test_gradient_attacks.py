@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
-import robust_graphs as rg
 import torch
 import torch.nn.functional as F
+from torch.testing import assert_close
+from torch_geometric.nn import SAGEConv
+from torch_geometric.nn.models import GCN
+
+import robust_graphs as rg
 from oracles import dense, normalized, pair_set
 from robust_graphs import attacks
 from robust_graphs.attacks import deeprobust_backend, pair_gradient
@@ -17,9 +21,6 @@ from robust_graphs.data.toy import planted_partition
 from robust_graphs.nn.contrast import TwoViewContrast
 from robust_graphs.nn.propagation import looped_pattern
 from robust_graphs.nn.training import seeded, train
-from torch.testing import assert_close
-from torch_geometric.nn import SAGEConv
-from torch_geometric.nn.models import GCN
 
 needs_deeprobust = pytest.mark.skipif(not deeprobust_backend.available(), reason="no DeepRobust")
 

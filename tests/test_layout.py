@@ -6,7 +6,17 @@ from pathlib import Path
 import robust_graphs
 
 PACKAGE = Path(robust_graphs.__file__).parent
-LAYERS = ["cli", "report", "experiments", "fewshot", "encoders", "attacks", "structure", "nn", "data"]
+LAYERS = [
+    "cli",
+    "report",
+    "experiments",
+    "fewshot",
+    "encoders",
+    "attacks",
+    "structure",
+    "nn",
+    "data",
+]
 
 
 def test_imports_point_only_down():

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
-import robust_graphs as rg
 import torch
+from torch.testing import assert_close
+
+import robust_graphs as rg
 from oracles import dense, flipped, normalized, pair_set
 from robust_graphs.attacks import Surrogate, deeprobust_backend, fit_surrogate, nettack
 from robust_graphs.attacks.degree_test import tail_of
@@ -9,7 +11,6 @@ from robust_graphs.attacks.feature_flips import FeatureFlips
 from robust_graphs.attacks.running_graph import flip, margins_after_flip, running_graph
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.data.transforms import miniature, replace, shuffled
-from torch.testing import assert_close
 
 needs_deeprobust = pytest.mark.skipif(not deeprobust_backend.available(), reason="no DeepRobust")
 

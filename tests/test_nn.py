@@ -1,6 +1,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
+from torch.testing import assert_close
+from torch_geometric.nn import APPNP, GCNConv
+
 from oracles import dense, normalized
 from robust_graphs.fewshot.readout import readout
 from robust_graphs.nn.gcn import GCN, PReLU
@@ -10,9 +14,6 @@ from robust_graphs.nn.propagation import PageRank, normalized_adjacency
 from robust_graphs.nn.receptive_field import ReceptiveField
 from robust_graphs.nn.sparse import Pattern, SparseMatrix, dropout
 from robust_graphs.nn.training import seeded, train
-from torch import nn
-from torch.testing import assert_close
-from torch_geometric.nn import APPNP, GCNConv
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+
 from robust_graphs.cli.execution import parameters_of
 from robust_graphs.cli.runner import main
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+
 from robust_graphs.experiments.records import IDENTITY, read_records
 from robust_graphs.report.export import save_table
 from robust_graphs.report.published import published

@@ -4,6 +4,7 @@ import sys
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
 from robust_graphs.cli.execution import KERNEL
 from robust_graphs.cli.runner import main
 

@@ -1,7 +1,10 @@
 import pytest
-import robust_graphs as rg
 import torch
 import torch.nn.functional as F
+from torch.distributions import Normal, kl_divergence
+from torch.testing import assert_close
+
+import robust_graphs as rg
 from oracles import dense, normalized
 from robust_graphs.data.toy import planted_partition
 from robust_graphs.fewshot import sa2gfm
@@ -11,8 +14,6 @@ from robust_graphs.fewshot.expert import Pretraining, gaussian_kl, link_info_nce
 from robust_graphs.fewshot.routing import routing_entropy
 from robust_graphs.fewshot.structure_learning import StructureLearner
 from robust_graphs.nn.training import seeded, train
-from torch.distributions import Normal, kl_divergence
-from torch.testing import assert_close
 
 SUPPORT = torch.arange(15)
 

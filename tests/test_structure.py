@@ -2,8 +2,12 @@ import math
 from itertools import pairwise, product
 
 import pytest
-import robust_graphs as rg
 import torch
+from torch.testing import assert_close
+from torch_geometric.data import Data
+from torch_geometric.utils import to_undirected
+
+import robust_graphs as rg
 from oracles import dense, normalized
 from robust_graphs.data.toy import planted_partition, three_groups
 from robust_graphs.structure.alignment import Projection
@@ -12,9 +16,6 @@ from robust_graphs.structure.edge_pagerank import edge_pagerank
 from robust_graphs.structure.prompts import structural_prompts
 from robust_graphs.structure.text import embed_texts
 from robust_graphs.structure.tree import structural_entropy
-from torch.testing import assert_close
-from torch_geometric.data import Data
-from torch_geometric.utils import to_undirected
 
 
 def entropy_by_definition(graph, *levels):

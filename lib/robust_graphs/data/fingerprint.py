@@ -54,7 +54,7 @@ def _describe(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, torch.Tensor):
-        return _describe(value.detach().cpu().numpy())
+        return value.device.type, _describe(value.detach().cpu().numpy())
     if isinstance(value, np.ndarray | np.generic):
         content = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(value).data)
         return value.dtype.str, value.shape, content

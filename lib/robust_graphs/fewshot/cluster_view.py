@@ -59,6 +59,10 @@ class ClusterView:
         self.pairs = torch.stack([self.tiles[tile, row], self.tiles[tile, column]])
         self.pagerank = edge_pagerank(edge_index, self.num_nodes)
 
+    def at_pairs(self, tiled: Tensor) -> Tensor:
+        """Pick the entries [P] of ``pairs`` from values [tiles, size, size]."""
+        return tiled.flatten().index_select(0, self.positions)
+
     def crosses(self, edge_index: Tensor) -> Tensor:
         """Mark the edges [E] that join two clusters."""
         return self.clusters[edge_index[0]] != self.clusters[edge_index[1]]

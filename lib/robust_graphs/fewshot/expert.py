@@ -16,9 +16,7 @@ INITIAL_LOG_VARIANCE = -3.0
 
 
 class Expert(nn.Module):
-    """A residual two-layer GCN with a Gaussian output.
-
-    ::
+    """A residual two-layer GCN with a Gaussian output::
 
         H = PReLU(Â X' W₁ + b)        μ = Â (Â X' + H W_μ)        log σ² = Â H W_σ + b_σ
 
@@ -118,11 +116,11 @@ class Pretraining:
 
     def run(self, features: Tensor, edge_index: Tensor) -> Expert:
         """Return a frozen expert trained on ``X'`` [N, width] and sorted edges. Cached."""
-        return _trained_expert(self, features, edge_index, features.device.type)
+        return _trained_expert(self, features, edge_index)
 
 
 @cached
-def _trained_expert(settings: Pretraining, features: Tensor, edges: Tensor, device: str) -> Expert:
+def _trained_expert(settings: Pretraining, features: Tensor, edges: Tensor) -> Expert:
     adjacency = normalized_adjacency(edges, len(features))
     smoothed = adjacency @ features
     with seeded(settings.seed):

@@ -27,22 +27,16 @@ class ClusterAttention(nn.Module):
             picked = rows.index_select(0, view.tiles.flatten())
             return picked.view(*view.tiles.shape, self.heads, -1).transpose(1, 2)
 
-        queries, keys = (
-            tiled(self.queries(features) / self.head_width**0.5),
-            tiled(self.keys(hidden)),
-        )
+        queries = tiled(self.queries(features) / self.head_width**0.5)
+        keys = tiled(self.keys(hidden))
         by_head = (queries @ keys.mT + view.mask[:, None]).softmax(-1)
         mean = by_head.mean(1)
-        variance = (
-            (by_head.square().mean(1) - mean.square()).flatten().index_select(0, view.positions)
-        )
-        attention = (mean + mean.mT).flatten().index_select(0, view.positions) / 2
+        variance = view.at_pairs(by_head.square().mean(1) - mean.square())
+        attention = view.at_pairs(mean + mean.mT) / 2
 
-        # A function of the cluster's members, not a table by cluster number: it outlives a re-partition.
-        sizes = view.clusters.bincount()
-        totals = features.new_zeros(len(sizes)).index_add(
-            0, view.clusters, self.share(hidden)[:, 0]
-        )
+        # From the cluster's members, not a table by cluster number, so it outlives a new partition.
+        sizes, votes = view.clusters.bincount(), self.share(hidden)[:, 0]
+        totals = votes.new_zeros(len(sizes)).index_add(0, view.clusters, votes)
         share = (totals / sizes).sigmoid().index_select(0, view.clusters)
         return attention, share, variance.sum() / max(len(variance), 1)
 

@@ -89,11 +89,11 @@ class Study:
 
     def classifier(self, name: str, **settings: Any) -> Any:
         """Return ``rg.classifier(name)`` on this device, shrunk if the profile is smoke."""
-        return self._sized(classifier(name, device=self.device, **settings))
+        return self._sized(classifier(name, **{"device": self.device} | settings))
 
     def encoder(self, name: str, **settings: Any) -> Any:
         """Return ``rg.encoder(name)`` on this device, shrunk if the profile is smoke."""
-        return self._sized(encoder(name, device=self.device, **settings))
+        return self._sized(encoder(name, **{"device": self.device} | settings))
 
     def _computes(self, name: str) -> bool:
         return self.profile != "quick" and (self.compute is None or name in self.compute)
