@@ -27,13 +27,14 @@ def node_accuracy(z: Tensor, graph: Data, seed: int = 0, fitted_on: Tensor | Non
     return accuracy(probe(z[graph.test_mask]).argmax(1), graph.y[graph.test_mask])
 
 
-def standardised(z: Tensor) -> Tensor:
-    """Centre embeddings and give them unit variance overall, so that the probe converges.
+def standardised(z: Tensor, like: Tensor | None = None) -> Tensor:
+    """Centre and scale to unit variance overall, by ``like``'s statistics if it is given.
 
     A hundred small steps cannot fit small embeddings, and the probe then predicts the largest class.
     """
-    centred = z - z.mean(0)
-    return centred / centred.std().clamp(min=1e-12)
+    reference = z if like is None else like
+    centre = reference.mean(0)
+    return (z - centre) / (reference - centre).std().clamp(min=1e-12)
 
 
 def community_nmi(z: Tensor, graph: Data, seed: int = 0) -> float:
@@ -79,6 +80,6 @@ class LinkSplit:
             is_edge = torch.arange(pairs.shape[1]) < pairs.shape[1] // 2
             return z[pairs[0]] * z[pairs[1]], is_edge.long()
 
-        inputs, truth = examples(self.test)
-        logits = fit_probe(*examples(self.train), seed)(inputs)
+        (train, known), (test, truth) = examples(self.train), examples(self.test)
+        logits = fit_probe(standardised(train), known, seed)(standardised(test, like=train))
         return 100 * float(roc_auc_score(truth, logits[:, 1] - logits[:, 0]))
