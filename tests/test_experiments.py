@@ -115,7 +115,7 @@ def test_probes_score_perfect_and_useless_embeddings():
     )
     assert community_nmi(perfect, graph) == pytest.approx(100) and community_nmi(noise, graph) < 3
     links = LinkSplit.of(graph)
-    assert links.auc(10 * perfect) > 75 and 40 < links.auc(noise) < 60
+    assert links.auc(perfect / 1000) > 75 and 40 < links.auc(noise) < 60
 
 
 def test_every_encoder_threat_gives_a_record(graph):
