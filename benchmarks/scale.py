@@ -18,6 +18,7 @@ from robust_graphs import attacks
 from robust_graphs.data.files import data_folder
 from robust_graphs.data.toy import three_groups
 from robust_graphs.data.transforms import shuffled
+from robust_graphs.encoders.registry import ENCODERS
 from robust_graphs.experiments.probes import accuracy
 
 
@@ -48,12 +49,23 @@ def clga():
     return partial(attacks.clga, graph, graph.num_edges // 10), repr
 
 
+def encoders():
+    graph = rg.load("pubmed")
+
+    def briefly():
+        models = (rg.encoder(name, dataset="pubmed", epochs=3) for name in ENCODERS)
+        return [model.fit(graph).embed(graph).shape for model in models]
+
+    return briefly, lambda shapes: f"{len(shapes)} encoders"
+
+
 topology = partial(on_pubmed, attacks.pgd_topology, None, budget=44_324 // 5)
 JOBS = {
     "tree": ("Encoding tree, ogbn-arXiv's edges", tree),
     "nettack": ("Nettack, 300 PubMed targets", partial(on_pubmed, attacks.nettack, 300, budget=3)),
     "sampled": ("PGD, 20% of PubMed, blocks of 10⁶", partial(topology, block_size=1_000_000)),
     "exact": ("PGD, 20% of PubMed, all pairs", topology),
+    "encoders": ("Every encoder on PubMed, 3 epochs each", encoders),
     "clga": ("CLGA, 20% of Cora", clga),
 }
 

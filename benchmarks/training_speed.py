@@ -11,6 +11,7 @@ from torch_geometric.utils import dropout_edge, mask_feature
 
 import robust_graphs as rg
 from common import compared, describe_machine, duration, report, seconds, seconds_per_step
+from robust_graphs.data import cache
 from robust_graphs.data.transforms import scale_rows
 from robust_graphs.experiments.splits import few_shot_split
 from robust_graphs.experiments.sweep import one_thread
@@ -107,8 +108,15 @@ def sa2gfm_fit():
     return seconds(fit, repeats=2, use_cache=True)
 
 
+def rgib_fit():
+    """Return wall time on all cores: the one figure here that other load disturbs."""
+    with cache.disabled():
+        return rg.encoder("rgib").fit(rg.load("cora")).seconds
+
+
 if __name__ == "__main__":
     describe_machine()
     names = sys.argv[1:] or ["cora", "citeseer", "pubmed"]
     report(["Graph", "Job", "PyG", "Ours", "Ratio"], (r for n in names for r in epoch_rows(n)))
     print(f"\nSA²GFM fit on Cora, label-free work cached: {duration(sa2gfm_fit())}")
+    print(f"RGIB fit on Cora, on {torch.get_num_threads()} threads: {duration(rgib_fit())}")

@@ -1,7 +1,9 @@
 import json
+import subprocess
 import sys
 
 import nbformat
+import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
@@ -83,6 +85,23 @@ def test_a_failure_names_its_cell_keeps_the_old_copy_and_spares_other_notebooks(
     assert (copies / "01_bad.ipynb").read_text() == "old" and printed(
         copies / "02_good.ipynb"
     ) == "ran\n"
+
+
+def test_ctrl_c_stops_the_kernel_and_starts_no_further_notebook(project):
+    note_pid = "import os, signal, time; open('pid', 'w').write(str(os.getpid()))"
+    add(project, "01_long", note_pid, "os.kill(os.getppid(), signal.SIGINT); time.sleep(600)")
+    add(project, "02_next", "open('started', 'w')")
+    script = (
+        "import pathlib, signal; from robust_graphs.cli.runner import main; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "main(pathlib.Path.cwd(), ['--jobs', '1'])"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=project, capture_output=True, timeout=120
+    )
+    assert run.returncode == 1 and b"Interrupted" in run.stderr
+    assert not psutil.pid_exists(int((project / "notebooks/pid").read_text()))
+    assert not (project / "notebooks/started").exists()
 
 
 def test_refresh_commits_outputs_without_paths_timings_or_bars(project):

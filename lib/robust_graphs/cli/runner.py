@@ -7,8 +7,11 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from robust_graphs.experiments.profiles import PROFILES
 
@@ -107,8 +110,15 @@ def _run(plan: dict[Path, dict[str, Any]], output: Path, at_once: int, refresh: 
         return [
             notebook.name for notebook, ok in zip(plan, pool.map(run, plan), strict=True) if not ok
         ]
+    except KeyboardInterrupt:
+        pool.shutdown(wait=False, cancel_futures=True)
+        # Kernels have a session of their own, so the terminal's Ctrl-C does not reach them.
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        raise SystemExit("Interrupted. Finished runs are in the cache.") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown()
 
 
 def main(project: Path, arguments: Sequence[str] | None = None) -> int:

@@ -17,7 +17,7 @@ def _in_order(values: pd.Series, known: Sequence[str]) -> pd.Categorical:
 def labelled(records: pd.DataFrame) -> pd.DataFrame:
     """Add the readable, ordered columns ``Method``, ``Dataset`` and ``Threat``."""
     rank = {name: place for place, name in enumerate(THREAT_TITLES)}
-    records = records.sort_values(["budget", "scored"], kind="stable")
+    records = records.reset_index(drop=True).sort_values(["budget", "scored"], kind="stable")
     records = records.sort_values("threat", key=lambda names: names.map(rank), kind="stable")
     threats = pd.Series(
         [
@@ -29,8 +29,9 @@ def labelled(records: pd.DataFrame) -> pd.DataFrame:
     )
     datasets = {name: dataset.title for name, dataset in CATALOGUE.items()}
     methods = records.variant.where(records.variant != "", records.method.replace(TITLES))
+    by_method = [sorted(set(methods[records.method == name])) for name in TITLES]
     return records.assign(
-        Method=_in_order(methods, list(TITLES.values())),
+        Method=_in_order(methods, [label for labels in by_method for label in labels]),
         Dataset=_in_order(records.dataset.replace(datasets), list(datasets.values())),
         Threat=_in_order(threats, []),
     )
@@ -65,7 +66,7 @@ def results_table(
 
     ``rows`` and ``columns`` name record columns or those that ``labelled`` adds.
     """
-    records = labelled(records.reset_index(drop=True))
+    records = labelled(records)
     keys = [*rows, *columns]
     if records.duplicated([*keys, "seed"]).any():
         raise ValueError(
