@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
@@ -17,6 +18,8 @@ from robust_graphs.nn.propagation import Operator, drop_edges, normalized_adjace
 from robust_graphs.nn.sparse import compact
 
 ESTIMATORS = ("subgraph", "graph")
+# Of the radius. One step across the whole ball, from the centre, stalls training on some graphs.
+WARM_STEP = 0.25
 
 
 class RGIBNetwork(nn.Module):
@@ -48,8 +51,9 @@ def fixed_variance_kl(attacked: Tensor, clean: Tensor) -> Tensor:
 class RGIB(Encoder):
     """Maximises ``α I(S; Z') + (1 − α) I(S; Z) − β I(S'; Z' | S)`` (Eq. 5) under feature PGD.
 
-    The defaults are the authors' released ones with a cheaper inner attack: one step of the whole
-    radius, in place of the ``"released"`` preset's twenty. ``"paper"`` is what the text states.
+    The defaults are the authors' released ones with a cheaper inner attack: one step an epoch, from
+    where the last epoch's ended, in place of the ``"released"`` preset's twenty from the centre.
+    ``"paper"`` is what the text states.
     """
 
     name = "rgib"
@@ -99,13 +103,21 @@ class RGIB(Encoder):
         gcn, ball, steps = network.gcn, Ball(graph.x, self.radius, self.norm), self.attack_steps
         adversary = StructureAdversary(graph, self.flip_share, steps) if self.flip_share else None
 
+        moved = graph.x
+
         def attack(projected: Tensor, keys: Tensor) -> tuple[Tensor, Operator]:
-            moved = ball.ascend(
-                lambda x: network.mismatch(gcn.project(x), adjacency, keys),
-                steps,
-                self.radius / steps,
-                keep_best=steps > 1,
-            )
+            nonlocal moved
+
+            def mismatch(x: Tensor) -> Tensor:
+                return network.mismatch(gcn.project(x), adjacency, keys)
+
+            if steps > 1:
+                moved = ball.ascend(mismatch, steps, self.radius / steps)
+            else:
+                (gradient,) = torch.autograd.grad(
+                    mismatch(leaf := moved.detach().requires_grad_()), leaf
+                )
+                moved = ball.step(moved, gradient, WARM_STEP * self.radius)
             if adversary:
                 return moved, adversary.attack(lambda tape: network.mismatch(projected, tape, keys))
             return moved, drop_edges(adjacency, self.edge_drop)
@@ -118,12 +130,12 @@ class RGIB(Encoder):
                 summaries["subgraph"] = network.subgraph_summaries(projected, adjacency)
             keys = network.informative.keys(summaries[self.estimator])
 
-            moved, view = attack(projected.detach(), keys.detach())
-            moved = gcn.project(moved)
-            attacked = gcn.propagate(moved, view)
+            features, view = attack(projected.detach(), keys.detach())
+            perturbed = gcn.project(features)
+            attacked = gcn.propagate(perturbed, view)
 
             informative = network.informative.loss(
-                keys, attacked, gcn.propagate(shuffle_rows(moved), view)
+                keys, attacked, gcn.propagate(shuffle_rows(perturbed), view)
             )
             corrupted = gcn.propagate(shuffle_rows(projected), adjacency)
             benign = network.benign(summaries[self.benign_estimator], z, corrupted)
