@@ -98,7 +98,7 @@ def test_dgis_loss_is_half_of_pygs(graph, monkeypatch):
 
 def test_rgibs_loss_is_the_dense_equation_5_at_the_attacked_features(graph, monkeypatch):
     monkeypatch.setattr(rgib, "shuffle_rows", lambda rows: rows.flip(0))
-    model = rg.encoder("rgib", width=8, edge_drop=0.0, radius=0.05, alpha=0.7, beta=0.3)
+    model = rg.encoder("rgib", width=8, edge_drop=0.0, radius=0.2, alpha=0.7, beta=0.3)
     network, a, x = model.build(48), normalized(dense(graph)).float(), graph.x
     (w1, w2), informative, benign = network.gcn.weights, network.informative, network.benign
 
@@ -113,11 +113,25 @@ def test_rgibs_loss_is_the_dense_equation_5_at_the_attacked_features(graph, monk
 
     summaries, leaf = network.head(a @ a @ x @ w1 @ w2), x.clone().requires_grad_()
     (slope,) = torch.autograd.grad(information(informative, summaries, leaf)[0], leaf)
-    attacked = (x - 0.05 * slope.sign()).clamp(0, 1)
+    attacked = (x - 0.05 * slope.sign()).clamp(0, 1)  # a quarter of the radius
     objective = 0.7 * sum(information(informative, summaries, attacked)) / 2
     objective += 0.3 * sum(information(benign, encode(x).mean(0).sigmoid(), x)) / 2
     objective -= 0.3 * (encode(attacked) - encode(x)).square().sum(1).mean()
     assert_close(model.objective(network, graph)(), -objective)
+
+
+def test_the_one_step_attack_goes_on_from_the_last_epochs_and_stays_in_the_ball(graph, monkeypatch):
+    distances, step = [], Ball.step
+
+    def watched(ball, *arguments):
+        moved = step(ball, *arguments)
+        distances.append((moved - ball.center).abs().max().item())
+        return moved
+
+    monkeypatch.setattr(Ball, "step", watched)
+    with cache.disabled():
+        small_encoder("rgib", radius=0.04, epochs=6).fit(graph)
+    assert distances == pytest.approx([0.01, 0.02, 0.03, 0.04, 0.04, 0.04], abs=1e-6)
 
 
 def test_the_training_attacks_raise_the_loss_within_their_budgets(graph):

@@ -32,6 +32,9 @@ class OwnKernelManager(AsyncKernelManager):
         if os.name == "posix":  # local sockets: kernels side by side cannot race for a port
             self.transport, self.ip = "ipc", str(Path(tempfile.gettempdir(), uuid.uuid4().hex[:12]))
 
+    async def _async_interrupt_kernel(self) -> None:
+        """Skip the interrupt before shutdown, which an idle kernel may report as an error."""
+
 
 def parameters_of(notebook: Path) -> list[str]:
     """Return the names in a notebook's parameters cell."""
