@@ -5,7 +5,7 @@ from torch_geometric.data import Data
 
 from robust_graphs.attacks.edits import Edits
 from robust_graphs.attacks.setting import check_pair_budget
-from robust_graphs.data.edges import key_pairs, one_direction, random_pairs
+from robust_graphs.data.edges import distinct_pairs, one_direction
 from robust_graphs.data.transforms import shuffled
 from robust_graphs.data.validation import Nodes, check_edges, check_features, check_nodes
 from robust_graphs.nn.training import seeded
@@ -39,9 +39,6 @@ def random_flips(graph: Data, budget: int, seed: int = 0) -> Edits:
     check_edges(graph)
     count = graph.num_nodes
     budget = check_pair_budget(budget, count)
-    keys = torch.empty(0, dtype=torch.long)
     with seeded(seed):
-        while len(keys) < budget:
-            keys = torch.cat([keys, random_pairs(2 * budget, count, keys)]).sort().values
-        keys = keys[torch.randperm(len(keys))[:budget]]
-    return Edits("random flips", count, edges=key_pairs(keys, count))
+        pairs = distinct_pairs(budget, count, excluding=torch.empty(0, dtype=torch.long))
+    return Edits("random flips", count, edges=pairs)

@@ -59,6 +59,17 @@ def random_pairs(count: int, num_nodes: int, excluding: Tensor) -> Tensor:
     return keys[~among(keys, excluding)]
 
 
+def distinct_pairs(count: int, num_nodes: int, excluding: Tensor) -> Tensor:
+    """Draw exactly ``count`` of ``random_pairs``' pairs, in random order: [2, count].
+
+    The caller checks that there are that many.
+    """
+    keys = excluding[:0]
+    while len(keys) < count:
+        keys = torch.cat([keys, random_pairs(2 * count, num_nodes, excluding)]).unique()
+    return key_pairs(keys[torch.randperm(len(keys))[:count]], num_nodes)
+
+
 def as_pairs(pairs: list[tuple[int, int]]) -> Tensor:
     """Return a list of k pairs, which may be empty, as a tensor [2, k]."""
     return torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()

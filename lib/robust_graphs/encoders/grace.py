@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from torch import nn
 from torch_geometric.data import Data
 
 from robust_graphs.encoders.base import Encoder, EpochLoss
@@ -49,7 +48,7 @@ class GRACE(Encoder):
 
     def build(self, features: int) -> TwoViewContrast:
         return TwoViewContrast(
-            features, self.width, self.temperature, self.feature_drops, nn.ReLU, self.max_contrasted
+            features, self.width, self.temperature, self.feature_drops, self.max_contrasted
         )
 
     def objective(self, network: TwoViewContrast, graph: Data) -> EpochLoss:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from robust_graphs.attacks.edits import flip_edges
-from robust_graphs.data.edges import key_pairs, one_direction, pair_keys, random_pairs
+from robust_graphs.data.edges import distinct_pairs, one_direction, pair_keys
 from robust_graphs.data.transforms import replace
 from robust_graphs.nn.heads import fit_probe
 from robust_graphs.nn.training import seeded
@@ -60,11 +60,7 @@ class LinkSplit:
         if not 10 <= total <= count * (count - 1) // 5:
             raise ValueError("Link prediction needs ten edges or more, and under 40% of all pairs.")
         with seeded(seed):
-            others = taken[:0]
-            while len(others) < total:
-                drawn = random_pairs(2 * total, count, taken)
-                others = torch.cat([others, drawn]).unique()
-            others = key_pairs(others[torch.randperm(len(others))[:total]], count)
+            others = distinct_pairs(total, count, excluding=taken)
             edges = edges[:, torch.randperm(total)]
         held = total // 10
         return cls(

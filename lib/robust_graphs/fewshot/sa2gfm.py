@@ -154,7 +154,7 @@ class SA2GFM(Classifier):
     def adapt(self, episode: Episode) -> nn.Module:
         graph, labels = episode.graph, episode.labels
         self.fusion, features = self.describer.fit(graph)
-        view = ClusterView(graph.edge_index, self.describer.describe(graph)[0], self.max_block)
+        view = ClusterView(graph.edge_index, self.describer.clusters(graph), self.max_block)
         self.network = network = self.assemble(episode, features, view)
         pattern, refine = network.refiner(
             view, graph.edge_index, features.new_ones(graph.num_edges)

@@ -1,6 +1,6 @@
 """GRACE's network, which is both a baseline encoder and the surrogate of the CLGA attack."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -23,11 +23,10 @@ class TwoViewContrast(nn.Module):
         width: int = 128,
         temperature: float = 0.4,
         feature_drops: tuple[float, float] = (0.3, 0.4),
-        activation: Callable[[], nn.Module] = nn.ReLU,
         max_contrasted: int = 4096,
     ) -> None:
         super().__init__()
-        self.gcn = GCN([features, 2 * width, width], activation)
+        self.gcn = GCN([features, 2 * width, width], nn.ReLU)
         self.head = nn.Sequential(nn.Linear(width, width), nn.ELU(), nn.Linear(width, width))
         self.temperature, self.feature_drops = temperature, feature_drops
         self.max_contrasted = max_contrasted

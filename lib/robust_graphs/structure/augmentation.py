@@ -42,14 +42,18 @@ class Augmentation:
         check_choice(self.prompts, (*FORMS, "none"), "prompt form")
         object.__setattr__(self, "text_model_version", model_version(self.text_model))
 
+    def clusters(self, graph: Data) -> Tensor:
+        """Return every node's cluster [N]."""
+        return encoding_tree(graph, seed=self.seed).clusters.to(graph.x.device)
+
     def describe(self, graph: Data) -> tuple[Tensor, Tensor]:
         """Return every node's cluster [N] and the embedding of its prompt [N, 768]."""
-        clusters, device = encoding_tree(graph, seed=self.seed).clusters, graph.x.device
+        clusters, device = self.clusters(graph), graph.x.device
         if self.prompts == "none":
-            return clusters.to(device), graph.x.new_zeros(graph.num_nodes, 1)
+            return clusters, graph.x.new_zeros(graph.num_nodes, 1)
         prompts = structural_prompts(clusters, self.prompts, self.seed)
         text = embed_texts(prompts.texts, self.text_model, device.type, self.precision)
-        return clusters.to(device), text[prompts.of_node].to(device)
+        return clusters, text[prompts.of_node].to(device)
 
     def fit(self, graph: Data) -> tuple[Fusion, Tensor]:
         """Return the fusion fitted on a graph, and that graph's ``X'``. Cached."""
