@@ -16,6 +16,7 @@ from robust_graphs.experiments import fewshot
 from robust_graphs.experiments.grid import Threat
 from robust_graphs.experiments.probes import LinkSplit, community_nmi
 from robust_graphs.experiments.records import COLUMNS, merge_records, read_records
+from robust_graphs.experiments.sources import other_bundled_names
 from robust_graphs.experiments.splits import few_shot_split
 from robust_graphs.experiments.sweep import SweepError
 from robust_graphs.experiments.threats import THREATS, attacked_graph
@@ -207,7 +208,7 @@ def test_a_bad_request_is_refused_before_any_run(graph, options, message):
 
 
 def test_default_sources_leave_out_the_target():
-    assert [source.name for source in fewshot.other_bundled_graphs(rg.load("cora"))] == [
+    assert other_bundled_names(rg.load("cora")) == [
         "citeseer",
         "pubmed",
     ]

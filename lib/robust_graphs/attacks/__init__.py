@@ -9,6 +9,7 @@ from robust_graphs.attacks.noise import feature_noise, random_flips, remove_edge
 from robust_graphs.attacks.surrogate import Surrogate, fit_surrogate
 from robust_graphs.attacks.targeted import nettack
 from robust_graphs.attacks.topology import minmax, pgd_topology
+from robust_graphs.attacks.white_box import white_box
 
 __all__ = [
     "Edits",
@@ -25,4 +26,5 @@ __all__ = [
     "prbcd",
     "random_flips",
     "remove_edges",
+    "white_box",
 ]

@@ -1,8 +1,9 @@
 """A disposable disk cache, keyed on data, settings and code, and safe to share between runs."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -45,17 +46,33 @@ def read(path: Path | None) -> Any:
         return None
 
 
+def write(path: Path | None, value: Any) -> None:
+    """Keep a value. If the disk is full or read-only, say so: the value itself is still good."""
+    if path is None:
+        return
+    try:
+        with replacing(path) as scratch:
+            joblib.dump(value, scratch)
+    except OSError as error:
+        warnings.warn(
+            f"Results are not being cached ({error.strerror}), so a later run will recompute them. "
+            f"Free some space in {cache_folder()}, or set ROBUST_GRAPHS_CACHE.",
+            stacklevel=1,
+        )
+
+
 def read_or_compute(path: Path | None, compute: Callable[[], T]) -> T:
     """Return an entry's value. Of several processes that miss it, one computes and the rest wait."""
     if path is None:
         return compute()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with ExitStack() as stack:
+        with suppress(OSError):  # no room for a lock means none for the entry, which write reports
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
         value = read(path)
         if value is None:
             value = compute()
-            with replacing(path) as scratch:
-                joblib.dump(value, scratch)
+            write(path, value)
         return value
 
 

@@ -50,6 +50,12 @@ def code_digest(module: str) -> str:
     return fingerprint([torch.__version__, np.__version__, logic])
 
 
+@functools.cache
+def library_digest() -> str:
+    """Digest the whole package, to tell whether two machines run the same code."""
+    return fingerprint([_SOURCES[name].decode().splitlines() for name in sorted(_SOURCES)])
+
+
 def _describe(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
@@ -60,6 +66,8 @@ def _describe(value: Any) -> Any:
         return value.dtype.str, value.shape, content
     if isinstance(value, Data):
         return _describe(value.to_dict())
+    if isinstance(value, torch.nn.Module) and type(value).__module__.startswith("robust_graphs."):
+        return code_digest(type(value).__module__), _describe(value.state_dict())
     if isinstance(value, dict):
         return {key: _describe(value[key]) for key in sorted(value)}
     if isinstance(value, list | tuple):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, ClassVar, Self
 
 import torch
@@ -12,9 +13,10 @@ from torch_geometric.data import Data
 from robust_graphs.data.cache import cached
 from robust_graphs.data.transforms import scale_rows
 from robust_graphs.data.validation import check_graph
-from robust_graphs.nn.model import Differentiable, Model
+from robust_graphs.nn.model import Differentiable, Model, reusing
 from robust_graphs.nn.propagation import Operator, normalized_adjacency
 from robust_graphs.nn.training import seeded, train
+from robust_graphs.structure.partitions import parts
 
 EpochLoss = Callable[[], Tensor]
 AdjacencyOf = Callable[[Tensor, Tensor], Operator]
@@ -24,6 +26,7 @@ AdjacencyOf = Callable[[Tensor, Tensor], Operator]
 class Encoder(Model):
     """Learns node embeddings without labels. Feature rows are scaled to unit sum or unit length.
 
+    A graph of over ``max_nodes`` nodes is cut into parts, and each epoch trains on the next part.
     After ``fit``: ``network``, ``losses`` by epoch, and the ``seconds`` that training took.
     """
 
@@ -36,9 +39,10 @@ class Encoder(Model):
     learning_rate: float = 0.001
     weight_decay: float = 0.0
     patience: int | None = None
+    max_nodes: int = 20_000
 
     def build(self, features: int) -> Any:
-        """Return the untrained network: a module whose ``gcn(x, adjacency)`` embeds."""
+        """Return the untrained network: a module whose ``gcn`` embeds, as a ``GCN`` does."""
         raise NotImplementedError
 
     def objective(self, network: Any, graph: Data) -> EpochLoss:
@@ -59,10 +63,9 @@ class Encoder(Model):
     def differentiable(self, graph: Data) -> Differentiable:
         """Return a module ``(x, edge_index, edge_weight) → embeddings`` [N, d]."""
         adjacency_of, gcn = self.adjacency(self._check_fitted(graph)), self.network.gcn
+        project = reusing(lambda x: gcn.project(scale_rows(x, self.scaling)))
         return Differentiable(
-            lambda x, edges, weights: gcn(
-                scale_rows(x, self.scaling), adjacency_of(edges, weights)
-            ),
+            lambda x, edges, weights: gcn.propagate(project(x), adjacency_of(edges, weights)),
             self.device,
         )
 
@@ -78,13 +81,15 @@ def _trained_encoder(encoder: Encoder, graph: Data) -> tuple[Any, list[float], f
     with seeded(encoder.seed):
         network = encoder.build(graph.num_features).to(encoder.device)
         scaled = Data(x=scale_rows(graph.x, encoder.scaling), edge_index=graph.edge_index)
+        objectives = [encoder.objective(network, p) for p in parts(scaled, encoder.max_nodes)]
+        turns = cycle(objectives)
         losses = train(
             network,
-            encoder.objective(network, scaled),
+            lambda: next(turns)(),
             encoder.epochs,
             encoder.learning_rate,
             encoder.weight_decay,
-            encoder.patience,
+            encoder.patience if len(objectives) == 1 else None,  # the parts' losses do not compare
             encoder.precision,
         )
     return network.requires_grad_(False), losses, time.perf_counter() - started

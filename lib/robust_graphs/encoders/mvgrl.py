@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -23,8 +24,12 @@ class TwoScales(nn.Module):
     def views(self, adjacency: SparseMatrix) -> list[tuple[GCN, SparseMatrix | PageRank]]:
         return [(self.local, adjacency), (self.diffuse, PageRank(adjacency, self.restart))]
 
-    def forward(self, x: Features, adjacency: SparseMatrix) -> Tensor:
-        local, diffuse = (gcn(x, operator) for gcn, operator in self.views(adjacency))
+    def project(self, x: Features) -> Tensor:
+        return torch.stack([self.local.project(x), self.diffuse.project(x)])
+
+    def propagate(self, projected: Tensor, adjacency: SparseMatrix) -> Tensor:
+        views = zip(self.views(adjacency), projected, strict=True)
+        local, diffuse = (gcn.propagate(own, operator) for (gcn, operator), own in views)
         return local + diffuse
 
 

@@ -10,44 +10,59 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data
 
-from robust_graphs.data.catalogue import BUNDLED_NAMES, load
+from robust_graphs.attacks.edits import Edits
+from robust_graphs.data.catalogue import load
 from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.transforms import replace
 from robust_graphs.data.validation import check_choice, check_graph, check_labels
+from robust_graphs.experiments.adaptive import strongest_attack
 from robust_graphs.experiments.grid import (
     Methods,
     Seeds,
     Threat,
+    Trial,
+    batches_of,
     parse_methods,
     parse_threats,
-    runs_of,
     seed_list,
 )
 from robust_graphs.experiments.probes import accuracy
+from robust_graphs.experiments.runs import Rows
+from robust_graphs.experiments.sources import other_bundled_names
 from robust_graphs.experiments.splits import Split, few_shot_split
-from robust_graphs.experiments.sweep import Rows, sweep
-from robust_graphs.experiments.threats import FITTED_CLEAN, THREATS, attacked_graph
-from robust_graphs.fewshot.base import SCALING, Classifier
+from robust_graphs.experiments.sweep import sweep
+from robust_graphs.experiments.threats import (
+    FEATURE_SHARE,
+    FITTED_CLEAN,
+    THREATS,
+    attacked_graph,
+    transferred_nettack,
+)
+from robust_graphs.fewshot.base import SCALING, Classifier, Source
 from robust_graphs.fewshot.readout import TASKS
 from robust_graphs.fewshot.registry import classifier
 from robust_graphs.nn.training import seeded
 
 
 @dataclass
-class _Trial:
+class _Trial(Trial):
     """One classifier on one split. The clean run and evasion share its clean fit."""
 
-    model: Any
     sources: list[Data]
     graph: Data
     split: Split
-    seed: int
+
+    @functools.cached_property
+    def pretrained(self) -> Any:
+        model = copy.deepcopy(self.method.model)
+        if self.sources:
+            with seeded(self.seed):
+                model.pretrain(self.sources)
+        return model
 
     def fit(self, graph: Data) -> Any:
-        model, support = copy.deepcopy(self.model), self.split.support
+        model, support = copy.deepcopy(self.pretrained), self.split.support
         with seeded(self.seed):
-            if self.sources:
-                model.pretrain(self.sources)
             model.fit(replace(graph, y=None), support, graph.y[support])
         return model
 
@@ -55,39 +70,55 @@ class _Trial:
     def clean_fit(self) -> Any:
         return self.fit(self.graph)
 
-    def score(self, threat: Threat) -> Rows:
-        attacked = attacked_graph(self.graph, threat, self.split, self.seed)
-        model = self.clean_fit if threat.name in FITTED_CLEAN else self.fit(attacked)
-        predicted = torch.as_tensor(model.predict(replace(attacked, y=None)))
-        if predicted.shape != self.graph.y.shape:
+    def accuracies(self, model: Any, graph: Data, *groups: torch.Tensor) -> list[float]:
+        predicted = torch.as_tensor(model.predict(replace(graph, y=None)))
+        if predicted.shape != graph.y.shape:
             raise ValueError(f"predict must return a class for each node, not {predicted.shape}.")
-        groups = {"queries": self.split.queries}
-        if threat.name in FITTED_CLEAN:
-            groups["targets"] = self.split.targets
+        return [accuracy(predicted[nodes], graph.y[nodes]) for nodes in groups]
+
+    def attack(self, threat: Threat) -> Edits:
+        graph, targets, flips = self.graph, self.split.targets, int(threat.budget)
+        if threat.name == "adaptive":
+            start = transferred_nettack(graph, targets, self.split.known, flips, self.seed)
+            radius = 0.0
+        else:
+            start = self.adaptive_edits(Threat("adaptive", flips))
+            radius = FEATURE_SHARE * graph.x.norm(dim=1).mean().item()
+        return strongest_attack(
+            graph,
+            self.clean_fit.differentiable(replace(graph, y=None)),
+            lambda attacked: self.accuracies(self.clean_fit, attacked, targets)[0],
+            targets,
+            flips,
+            start,
+            per_node=True,
+            radius=radius,
+            norm="l2",
+            seed=self.seed,
+        )
+
+    def score(self, threat: Threat) -> Rows:
+        if threat.is_adaptive:
+            attacked = self.adaptive_edits(threat).apply(self.graph)
+        else:
+            attacked = attacked_graph(self.graph, threat, self.split, self.seed)
+        evasion = threat.name in FITTED_CLEAN
+        groups = {"queries": self.split.queries} | (
+            {"targets": self.split.targets} if evasion else {}
+        )
+        model = self.clean_fit if evasion else self.fit(attacked)
         return [
-            {
-                "scored": name,
-                "metric": "accuracy",
-                "value": accuracy(predicted[nodes], self.graph.y[nodes]),
-            }
-            for name, nodes in groups.items()
+            {"scored": name, "metric": "accuracy", "value": value}
+            for name, value in zip(
+                groups, self.accuracies(model, attacked, *groups.values()), strict=True
+            )
         ]
 
 
-def other_bundled_graphs(graph: Data) -> list[Data]:
-    """Return the bundled graphs that are not this one, nor a reordered or attacked copy of it."""
-    bundled = map(load, BUNDLED_NAMES)
-    return [other for other in bundled if other.num_features != graph.num_features]
-
-
-def _sources_of(model: Any, graph: Data, given: Sequence[Data] | None) -> Sequence[Data]:
-    if not isinstance(model, Classifier):
-        return (given or ()) if hasattr(model, "pretrain") else ()
-    if not model.uses_sources:
-        return ()
-    if model.sources is not None:
-        return model.sources
-    return other_bundled_graphs(graph) if given is None else given
+def _needs_sources(model: Any, given: bool) -> bool:
+    if isinstance(model, Classifier):
+        return model.uses_sources and model.sources is None
+    return given and hasattr(model, "pretrain")
 
 
 def evaluate(
@@ -101,6 +132,7 @@ def evaluate(
     task: str = "node",
     jobs: int | None = None,
     device: str = "auto",
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Score few-shot classifiers under threats, and return a record for each run.
 
@@ -109,30 +141,40 @@ def evaluate(
     ours that is already pretrained keeps its own, and the default is the other bundled graphs.
     All share splits and attacked graphs, and see no label but the supports'. The clean run and
     evasion give two records, on all queries and on the evasion targets. docs/protocols.md defines
-    the threats.
+    the threats. Runs are spread over ``jobs`` cores, or over the workers of a Dask ``scheduler``.
     """
     problem = check_graph(graph).update({"y": check_labels(graph)})
     name, parsed = str(graph.get("name", "graph")), parse_threats(threats, THREATS)
     check_choice(task, TASKS, "task")
     shared = {"dataset": name, "task": task, "shots": shots, "scaling": SCALING}
-    digest, target = fingerprint([evaluate, problem, shots]), fingerprint(replace(problem, y=None))
+    chosen = parse_methods(methods, lambda method: classifier(method, device=device))
+    needs = [_needs_sources(method.model, sources is not None) for method in chosen]
+    if sources is None:
+        sources = [load(other) for other in other_bundled_names(graph)] if any(needs) else []
+    offered, unlabelled = list(map(Source.of, sources)), list(map(check_graph, sources))
+    protocol, target = fingerprint([evaluate, problem, shots]), Source.of(problem).digest
+
     rows = []
-    for method in parse_methods(methods, lambda method: classifier(method, device=device)):
-        named = _sources_of(method.model, graph, sources)
-        unlabelled = [check_graph(source) for source in named]
-        digests = [fingerprint(source) for source in unlabelled]
-        if target in digests:
+    for method, needed in zip(chosen, needs, strict=True):
+        ours = isinstance(method.model, Classifier)
+        used = offered if needed else (ours and method.model.sources) or []
+        if any(source.digest == target for source in used):
             raise ValueError("The target is among its own sources, which would leak its edges.")
-        columns = shared | {
-            "sources": "+".join(str(source.get("name", "graph")) for source in named)
-        }
-        rows.append((method, unlabelled, columns, fingerprint([digest, digests])))
+        digest = fingerprint([protocol, used, method.model.pretrained if ours else None])
+        columns = shared | {"sources": "+".join(source.name for source in used)}
+        rows.append((method, digest, unlabelled if needed else [], columns))
 
     batches = []
     for seed in seed_list(seeds):
         split = few_shot_split(problem.y, shots, seed)
-        for method, unlabelled, columns, key in rows:
-            chosen = method.with_settings(seed=seed, task=task)
-            trial = _Trial(chosen.model, unlabelled, problem, split, seed)
-            batches.append(runs_of(trial.score, chosen, parsed, columns | {"seed": seed}, key))
-    return sweep(batches, jobs)
+        trials: list[tuple[Trial, dict[str, Any]]] = [
+            (
+                _Trial(
+                    method.with_settings(seed=seed, task=task), seed, digest, own, problem, split
+                ),
+                columns,
+            )
+            for method, digest, own, columns in rows
+        ]
+        batches += batches_of(trials, parsed)
+    return sweep(batches, jobs, scheduler)

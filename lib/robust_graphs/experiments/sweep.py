@@ -1,12 +1,9 @@
-"""The one sweep: runs in, records out; cached run by run, and spread over the cores."""
+"""The one sweep: runs in, records out; cached run by run, and spread over the workers."""
 
-import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import joblib
 import pandas as pd
@@ -14,29 +11,15 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from robust_graphs.data import cache
+from robust_graphs.data.fingerprint import library_digest
 from robust_graphs.data.progress import progress
+from robust_graphs.experiments import ledger
 from robust_graphs.experiments.records import as_records, current_commit
+from robust_graphs.experiments.runs import Outcome, Run
+from robust_graphs.experiments.workers import Batch, Workers, cluster
 
-Rows = list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Run:
-    """One method under one threat with one seed.
-
-    ``columns`` describe it. ``compute`` returns its ``scored``, ``metric`` and ``value``, a row
-    for each number. ``entry`` is its place in the cache, if it has one.
-    """
-
-    columns: dict[str, Any]
-    compute: Callable[[], Rows]
-    entry: Path | None
-
-    def __str__(self) -> str:
-        names = ("dataset", "method", "variant", "threat", "budget", "seed")
-        return ", ".join(
-            f"{name} {self.columns[name]}" for name in names if self.columns[name] != ""
-        )
+# Seeds and thread counts belong to the process, and a Dask worker may have several threads.
+_one_at_a_time = threading.RLock()
 
 
 class SweepError(RuntimeError):
@@ -60,46 +43,45 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _attempt(run: Run, commit: str) -> Rows | str:
-    def timed() -> Rows:
-        started = time.perf_counter()
-        rows = run.compute()
-        stamp = {"seconds": round(time.perf_counter() - started, 2), "commit": commit}
-        return [row | stamp | {"value": round(row["value"], 4)} for row in rows]
-
-    try:
-        return cache.read_or_compute(run.entry, timed)
-    except Exception:
-        return traceback.format_exc()
+def _work(commit: str, library: str, batch: Batch) -> dict[int, Outcome]:
+    if library != library_digest():
+        return dict.fromkeys(
+            batch,
+            "A worker has other robust-graphs code than this process. Install the same version on "
+            "every machine, and restart the kernel after editing the library.",
+        )
+    with _one_at_a_time, one_thread():
+        return {number: run.attempt(commit) for number, run in batch.items()}
 
 
-def _work(batch: dict[int, Run], commit: str) -> dict[int, Rows | str]:
-    with one_thread():
-        return {number: _attempt(run, commit) for number, run in batch.items()}
+def sweep(
+    batches: Sequence[Sequence[Run]], jobs: int | None = None, scheduler: str | None = None
+) -> pd.DataFrame:
+    """Return the records of all runs, computing those that the cache lacks.
 
-
-def sweep(batches: Sequence[Sequence[Run]], jobs: int | None = None) -> pd.DataFrame:
-    """Return the records of all runs, computing those that the cache lacks on ``jobs`` cores.
-
-    The runs of a batch go to one process in order, so they can share a fitted model.
+    They go to ``jobs`` cores, or to the workers of the Dask ``scheduler`` at that address. The runs
+    of a batch go to one process in order, so they can share a fitted model.
     """
     if jobs is not None and jobs < 1:
         raise ValueError(f"jobs must be 1 or more, got {jobs}.")
+    book = ledger.current.get()
     runs: list[Run] = []
-    outcomes: dict[int, Rows | str] = {}
+    outcomes: dict[int, Outcome] = {}
     pending = []
     for batch in batches:
-        numbered = dict(enumerate(batch, len(runs)))
-        runs += batch
+        numbered = dict(enumerate((r for r in batch if not (book and book.skips(r))), len(runs)))
+        runs += numbered.values()
         outcomes |= {n: rows for n, run in numbered.items() if (rows := cache.read(run.entry))}
         if missing := {n: run for n, run in numbered.items() if n not in outcomes}:
             pending.append(missing)
 
-    workers = (jobs or joblib.cpu_count()) if len(pending) > 1 else 1
-    parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
-    with progress(None, "runs", total=len(runs) - len(outcomes)) as bar:
-        for finished in parallel(
-            joblib.delayed(_work)(batch, current_commit()) for batch in pending
+    local = Workers((jobs or joblib.cpu_count()) if len(pending) > 1 else 1)
+    with (
+        cluster(scheduler) if scheduler and pending else nullcontext(local) as workers,
+        progress(None, "runs", total=len(runs) - len(outcomes)) as bar,
+    ):
+        for finished in workers.outcomes(
+            partial(_work, current_commit(), library_digest()), pending
         ):
             outcomes |= finished
             bar.update(len(finished))
@@ -108,6 +90,9 @@ def sweep(batches: Sequence[Sequence[Run]], jobs: int | None = None) -> pd.DataF
     records = as_records(
         [run.columns | row for run, rows in ordered if isinstance(rows, list) for row in rows]
     )
-    if failures := [(run, trace) for run, trace in ordered if isinstance(trace, str)]:
+    failures = [(run, trace) for run, trace in ordered if isinstance(trace, str)]
+    if book:
+        book.failures += failures
+    elif failures:
         raise SweepError(failures, records)
     return records

@@ -44,6 +44,15 @@ def _feature_attack(graph: Data, radius: float, scaling: str, seed: int) -> Edit
     return feature_pgd(graph, victim, graph.train_mask, radius, steps=200, step_size=radius)
 
 
+@cached
+def pgd_evasion(graph: Data, share: float, seed: int, device: str) -> Edits:
+    """Return PGD's flips of a share of the edges, against the surrogate's margins on the test nodes."""
+    budget, surrogate = int(share * graph.num_edges / 2), _surrogate(graph, seed)
+    return pgd_topology(
+        graph, surrogate, graph.test_mask, budget, loss="cw", seed=seed, device=device
+    )
+
+
 def transferred(graph: Data, threat: Threat, scaling: str, seed: int, device: str) -> Data:
     """Return the attacked form of a graph whose feature rows are already scaled.
 

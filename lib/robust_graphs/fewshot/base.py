@@ -1,17 +1,18 @@
 """What every few-shot classifier shares. A method supplies its adaptation and its embedding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.transforms import scale_rows
 from robust_graphs.data.validation import Nodes, check_choice, check_graph, check_nodes
 from robust_graphs.fewshot.readout import TASKS, readout
-from robust_graphs.nn.model import Differentiable, GraphFunction, Model
+from robust_graphs.nn.model import Differentiable, GraphFunction, Model, reusing
 from robust_graphs.nn.sparse import SparseMatrix
 from robust_graphs.nn.training import seeded
 
@@ -23,16 +24,32 @@ IMPOSSIBLE = -1e4  # the logit of a class that no support node has
 class Episode:
     """All that a method sees: a graph without labels, the supports' readout [k, N], their classes.
 
-    Classes are renumbered from 0, without gaps.
+    Classes are renumbered from 0, without gaps. ``centres`` [k] are the support nodes themselves.
     """
 
     graph: Data
     readout: SparseMatrix
     labels: Tensor
+    centres: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.long))
 
     @property
     def num_classes(self) -> int:
         return int(self.labels.max()) + 1
+
+    @property
+    def unit_weights(self) -> Tensor:
+        return self.graph.x.new_ones(self.graph.num_edges)
+
+
+class Source(NamedTuple):
+    """What a model remembers of a graph that it was pretrained on."""
+
+    name: str
+    digest: str
+
+    @classmethod
+    def of(cls, graph: Data) -> "Source":
+        return cls(str(graph.get("name", "graph")), fingerprint(check_graph(graph)))
 
 
 def scaled(graph: Data) -> Data:
@@ -46,13 +63,15 @@ class Classifier(Model):
 
     uses_sources: ClassVar[bool] = False
     uses_edges: ClassVar[bool] = True
+    uses_features: ClassVar[bool] = True
 
     task: str = "node"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self.task, TASKS, "task")
-        self.sources: list[Data] | None = None
+        self.sources: list[Source] | None = None
+        self.pretrained: list[Any] = []
 
     def adapt(self, episode: Episode) -> nn.Module:
         """Learn from the episode, and return the head that turns embeddings into logits."""
@@ -62,9 +81,24 @@ class Classifier(Model):
         """Return ``(x, edge_index, edge_weight) → [N, d]``, with discrete steps taken on ``graph``."""
         raise NotImplementedError
 
+    def learn_from(self, sources: list[Data]) -> list[nn.Module]:
+        """Return the frozen modules that pretraining on scaled graphs gives."""
+        raise NotImplementedError
+
     def pretrain(self, sources: Sequence[Data]) -> Self:
-        """Learn from other graphs, without labels. Most methods need none, and ignore them."""
+        """Learn from other graphs, without labels. Methods that need none ignore them."""
+        if self.uses_sources:
+            graphs = [sources] if isinstance(sources, Data) else list(sources)
+            checked = [scaled(check_graph(graph, self.device)) for graph in graphs]
+            self.pretrained = self.learn_from(checked) if checked else []
+            self.sources = [Source.of(graph) for graph in graphs]
         return self
+
+    def with_settings(self, **settings: Any) -> Self:
+        """Return an unfitted copy with some settings changed. It keeps the pretrained parts."""
+        copy = super().with_settings(**settings)
+        copy.sources, copy.pretrained = self.sources, self.pretrained
+        return copy
 
     def _readout(self, graph: Data, centres: Tensor) -> SparseMatrix:
         task = self.task if self.uses_edges else "node"
@@ -83,8 +117,9 @@ class Classifier(Model):
         if len(classes) < 2:
             raise ValueError("The support nodes must cover at least two classes.")
         self.fitted_columns = None  # a failed fit must not leave half a model in use
+        episode = Episode(graph, self._readout(graph, support), renumbered, support.to(self.device))
         with seeded(self.seed):
-            head = self.adapt(Episode(graph, self._readout(graph, support), renumbered))
+            head = self.adapt(episode)
         self.head, self.classes = head.requires_grad_(False), classes
         self.fitted_columns = graph.num_features
         return self
@@ -92,7 +127,8 @@ class Classifier(Model):
     def _embeddings(self, graph: Data) -> GraphFunction:
         graph = scaled(self._check_fitted(graph))
         embed, pool = self.embedder(graph), self._readout(graph, torch.arange(graph.num_nodes))
-        return lambda x, edges, weights: pool @ embed(scale_rows(x, SCALING), edges, weights)
+        scale = reusing(lambda x: scale_rows(x, SCALING))
+        return lambda x, edges, weights: pool @ embed(scale(x), edges, weights)
 
     def differentiable(self, graph: Data) -> Differentiable:
         """Return a module ``(x, edge_index, edge_weight) → logits`` [N, C].

@@ -2,20 +2,15 @@
 
 from dataclasses import dataclass
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from robust_graphs.data.cache import cached
 from robust_graphs.fewshot.base import Classifier, Episode
 from robust_graphs.nn.heads import NearestPrototype
-from robust_graphs.nn.model import GraphFunction
+from robust_graphs.nn.model import GraphFunction, reusing
 from robust_graphs.nn.propagation import PageRank, normalized_adjacency
-from robust_graphs.structure.alignment import Projection
-
-
-@cached
-def _projection(x: Tensor, width: int) -> Projection:
-    return Projection(x, width)
+from robust_graphs.structure.alignment import fit_projection
 
 
 @dataclass(kw_only=True, eq=False)
@@ -31,12 +26,12 @@ class Prototypes(Classifier):
 
     def adapt(self, episode: Episode) -> nn.Module:
         graph = episode.graph
-        self.projection = _projection(graph.x, self.width)
-        z = self.embedder(graph)(graph.x, graph.edge_index, graph.x.new_ones(graph.num_edges))
+        self.projection = fit_projection(graph.x, self.width)
+        z = self.embedder(graph)(graph.x, graph.edge_index, episode.unit_weights)
         return NearestPrototype(episode.readout @ z, episode.labels, centre=z.mean(0))
 
     def embedder(self, graph: Data) -> GraphFunction:
-        project = self.projection
+        project = reusing(self.projection)
 
         def embed(x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
             adjacency = normalized_adjacency(edge_index, len(x), edge_weight)
@@ -53,3 +48,44 @@ class FeaturesOnly(Prototypes):
     uses_edges = False
 
     steps: int = 0
+
+
+class LogShares(nn.Module):
+    """Logits whose softmax is each row's shares; a row of zeros gets equal ones."""
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return (scores + 1e-9).log()
+
+
+@dataclass(kw_only=True, eq=False)
+class LabelPropagation(Classifier):
+    """Personalised PageRank of the support labels (Zhou et al., 2004). It reads no feature.
+
+    The labels stay on their nodes, so it predicts only on graphs of the same nodes.
+    """
+
+    name = "label-propagation"
+    uses_features = False
+
+    precision: str = "fp32"
+    restart: float = 0.1
+    steps: int = 30
+
+    def adapt(self, episode: Episode) -> nn.Module:
+        members = F.one_hot(episode.labels).float()
+        self.known = episode.readout.T @ (members / members.sum(0))
+        return LogShares()
+
+    def embedder(self, graph: Data) -> GraphFunction:
+        known = self.known
+        if graph.num_nodes != len(known):
+            raise ValueError(
+                f"label-propagation was fitted on {len(known)} nodes, and can predict only those; "
+                f"this graph has {graph.num_nodes}."
+            )
+
+        def embed(x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
+            adjacency = normalized_adjacency(edge_index, len(x), edge_weight)
+            return PageRank(adjacency, self.restart, self.steps) @ known
+
+        return embed

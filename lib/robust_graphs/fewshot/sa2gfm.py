@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from robust_graphs.data.validation import check_graph
-from robust_graphs.fewshot.base import Classifier, Episode, scaled
+from robust_graphs.fewshot.base import Classifier, Episode
 from robust_graphs.fewshot.cluster_view import ClusterView
 from robust_graphs.fewshot.expert import Expert, Pretraining
 from robust_graphs.fewshot.routing import Router, routing_entropy, similarities
 from robust_graphs.fewshot.structure_learning import StructureLearner
 from robust_graphs.nn.heads import NearestPrototype
-from robust_graphs.nn.model import GraphFunction
+from robust_graphs.nn.model import GraphFunction, reusing
 from robust_graphs.nn.propagation import Operator, looped_pattern, normalize, normalized_adjacency
 from robust_graphs.nn.receptive_field import ReceptiveField
 from robust_graphs.nn.sparse import Pattern, SparseMatrix
@@ -70,6 +69,7 @@ class SA2GFM(Classifier):
     """Frozen source experts and a null expert, routed, on a learned structure with a prompt.
 
     ``augmentation``, ``routing`` and ``structure_learning`` switch the paper's three ablations.
+    ``partition`` is ``"entropy"``, ``"louvain"`` or fixed clusters [N].
     ``pretrain_seed`` seeds all label-free work, so that splits with different seeds can share it.
     After ``fit``: ``network``, ``fusion`` and ``history``, the routing weights by epoch.
     """
@@ -81,6 +81,7 @@ class SA2GFM(Classifier):
     routing: bool = True
     structure_learning: bool = True
 
+    partition: str | Tensor = "entropy"
     prompts: str = "cluster"
     text_model: str = BERT
     text_model_version: str = field(init=False, repr=False)
@@ -107,7 +108,8 @@ class SA2GFM(Classifier):
         super().__post_init__()
         self.text_model = str(self.text_model)
         self.text_model_version = model_version(self.text_model)
-        self.experts: list[Expert] = []
+        if not isinstance(self.partition, str):
+            self.partition = torch.as_tensor(self.partition)
         self.describer = Augmentation(
             self.prompts if self.augmentation else "none",
             self.text_model,
@@ -115,6 +117,7 @@ class SA2GFM(Classifier):
             self.text_weight,
             self.pretrain_seed,
             self.precision,
+            self.partition,
         )
         self.pretraining = Pretraining(
             epochs=self.pretrain_epochs,
@@ -126,14 +129,13 @@ class SA2GFM(Classifier):
             precision=self.precision,
         )
 
-    def pretrain(self, sources: Sequence[Data]) -> Self:
-        """Train one expert on each source graph, without labels."""
-        self.sources = [sources] if isinstance(sources, Data) else list(sources)
-        graphs = [scaled(check_graph(source, self.device)) for source in self.sources]
-        self.experts = [
-            self.pretraining.run(self.describer.fit(g)[1], g.edge_index) for g in graphs
-        ]
-        return self
+    @property
+    def experts(self) -> list[Expert]:
+        """The source experts."""
+        return self.pretrained
+
+    def learn_from(self, sources: list[Data]) -> list[nn.Module]:
+        return [self.pretraining.run(self.describer.fit(g)[1], g.edge_index) for g in sources]
 
     def assemble(self, episode: Episode, features: Tensor, view: ClusterView) -> PromptedMixture:
         """Return the network as it stands before fine-tuning."""
@@ -151,21 +153,31 @@ class SA2GFM(Classifier):
         )
         return PromptedMixture(experts, router, structure).to(self.device)
 
+    def on_supports(
+        self, episode: Episode, features: Tensor, view: ClusterView
+    ) -> Callable[[], tuple[Tensor, Tensor]]:
+        """Return the function that gives the supports' embeddings and the uncertainty loss."""
+        network, edges = self.network, episode.graph.edge_index
+        pattern, refine = network.refiner(view, edges, features.new_ones(edges.shape[1]))
+        field = ReceptiveField(pattern, episode.readout, layers=2)
+        nearby = features[field.nodes]
+
+        def embed() -> tuple[Tensor, Tensor]:
+            adjacency, uncertainty = refine(features)
+            return field.readout @ network(nearby, *field.hops(adjacency)), uncertainty
+
+        return embed
+
     def adapt(self, episode: Episode) -> nn.Module:
         graph, labels = episode.graph, episode.labels
         self.fusion, features = self.describer.fit(graph)
         view = ClusterView(graph.edge_index, self.describer.clusters(graph), self.max_block)
         self.network = network = self.assemble(episode, features, view)
-        pattern, refine = network.refiner(
-            view, graph.edge_index, features.new_ones(graph.num_edges)
-        )
-        field = ReceptiveField(pattern, episode.readout, layers=2)
-        nearby = features[field.nodes]
+        embed = self.on_supports(episode, features, view)
         self.history: list[list[float]] = []
 
         def loss() -> Tensor:  # Eq. 20
-            adjacency, uncertainty = refine(features)
-            z = field.readout @ network(nearby, *field.hops(adjacency))
+            z, uncertainty = embed()
             logits, routing = NearestPrototype(z, labels, self.temperature)(z), network.routing()
             self.history.append(routing.tolist())
             regularisers = self.routing_weight * routing_entropy(routing)
@@ -179,17 +191,15 @@ class SA2GFM(Classifier):
         )
         train(network, loss, self.epochs, self.learning_rate, other_rates=rates)
         network.requires_grad_(False)
-        adjacency, _ = refine(features)
-        z = network(features, adjacency, adjacency)
-        return NearestPrototype(episode.readout @ z, labels, self.temperature)
+        return NearestPrototype(embed()[0], labels, self.temperature)
 
     def embedder(self, graph: Data) -> GraphFunction:
         clusters, text = self.describer.describe(graph)
         view = ClusterView(graph.edge_index, clusters, self.max_block)
-        fusion, network = self.fusion, self.network
+        fuse, network = reusing(partial(self.fusion, text=text)), self.network
 
         def embed(x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
-            features = fusion(x, text)
+            features = fuse(x)
             adjacency, _ = network.refiner(view, edge_index, edge_weight)[1](features)
             return network(features, adjacency, adjacency)
 

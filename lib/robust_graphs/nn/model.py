@@ -15,6 +15,21 @@ from robust_graphs.nn.hardware import choose_device, choose_precision
 GraphFunction = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
+def reusing(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Keep a frozen function's last result, for an attack that changes edges and never features."""
+    seen: tuple[Tensor, int, Tensor] | None = None
+
+    def reuse(x: Tensor) -> Tensor:
+        nonlocal seen
+        if x.requires_grad or x.is_inference():
+            return function(x)
+        if seen is None or seen[0] is not x or seen[1] != x._version:
+            seen = x, x._version, function(x)
+        return seen[2]
+
+    return reuse
+
+
 class Differentiable(nn.Module):
     """A fitted model as a function of ``(x, edge_index, edge_weight)``, for gradient attacks."""
 
@@ -53,6 +68,10 @@ class Model:
         for setting in settings:
             check_choice(setting, [f.name for f in dataclasses.fields(cls)], f"{cls.name} setting")
         return cls(**settings)
+
+    def with_settings(self, **settings: Any) -> Self:
+        """Return an unfitted copy with some settings changed."""
+        return dataclasses.replace(self, **settings)
 
     def changed_settings(self) -> dict[str, Any]:
         """Return the settings that differ from the defaults, leaving out seed and hardware."""

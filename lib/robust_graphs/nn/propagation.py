@@ -21,6 +21,12 @@ def looped_pattern(edge_index: Tensor, num_nodes: int) -> Pattern:
     return Pattern(targets, sources, (num_nodes, num_nodes))
 
 
+def looped_adjacency(edge_index: Tensor, num_nodes: int, edge_weight: Tensor) -> SparseMatrix:
+    """Return ``A + I``, not normalised."""
+    values = torch.cat([edge_weight, edge_weight.new_ones(num_nodes)])
+    return SparseMatrix(looped_pattern(edge_index, num_nodes), values)
+
+
 def degrees(pattern: Pattern, edge_weight: Tensor) -> Tensor:
     """Return the row sums [N] of ``A + I``, given a looped pattern and its edges' weights [E]."""
     ones = edge_weight.new_ones(pattern.shape[0])

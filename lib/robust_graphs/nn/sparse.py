@@ -149,8 +149,18 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     return values * torch.rand_like(values, dtype=torch.float32).ge_(rate).div_(1 - rate).to(values)
 
 
+def coarse_dropout(values: Tensor, rate: float) -> Tensor:
+    """Apply dropout at the nearest rate in 256ths, for which one random word serves eight values."""
+    if rate == 0:
+        return values
+    dropped, words = min(round(256 * rate), 255), -(-values.numel() // 8)
+    bits = values.new_empty(words, dtype=torch.int64).random_(-(2**63), None)
+    kept = bits.view(torch.uint8)[: values.numel()].view(values.shape).ge_(dropped)
+    return kept.to(values.dtype).mul_(256 / (256 - dropped)).mul_(values)
+
+
 def drop_features(x: Features, rate: float) -> Features:
     """Apply dropout to the stored entries only: a zero stays a zero either way."""
     if isinstance(x, SparseMatrix):
-        return SparseMatrix(x.pattern, dropout(x.values, rate))
-    return dropout(x, rate)
+        return SparseMatrix(x.pattern, coarse_dropout(x.values, rate))
+    return coarse_dropout(x, rate)

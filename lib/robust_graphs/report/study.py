@@ -31,6 +31,7 @@ from robust_graphs.experiments.records import (
     merge_records,
     read_records,
 )
+from robust_graphs.experiments.sources import other_bundled_names
 from robust_graphs.fewshot.registry import classifier
 from robust_graphs.nn.hardware import choose_device, choose_precision
 from robust_graphs.report import export
@@ -77,9 +78,7 @@ class Study:
 
     def sources(self, target: str) -> list[Data]:
         """Return the bundled graphs other than the target, to pretrain on."""
-        return [
-            self.load(name) for name in BUNDLED_NAMES if name != target.removesuffix("-planetoid")
-        ]
+        return [self.load(name) for name in other_bundled_names(self.load(target))]
 
     def _sized(self, model: T) -> T:
         if self.profile != "smoke":

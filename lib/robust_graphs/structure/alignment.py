@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from robust_graphs.data.cache import cached
 from robust_graphs.nn.training import seeded
 
 
@@ -32,3 +33,9 @@ class Projection(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.basis - self.offset
+
+
+@cached
+def fit_projection(x: Tensor, width: int) -> Projection:
+    """Return ``Projection(x, width)``. Cached."""
+    return Projection(x, width)

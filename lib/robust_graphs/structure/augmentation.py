@@ -9,9 +9,9 @@ from torch_geometric.data import Data
 from robust_graphs.data.cache import cached
 from robust_graphs.data.validation import check_choice
 from robust_graphs.structure.alignment import Projection
+from robust_graphs.structure.partitions import PARTITIONS
 from robust_graphs.structure.prompts import FORMS, structural_prompts
 from robust_graphs.structure.text import BERT, embed_texts, model_version
-from robust_graphs.structure.tree import encoding_tree
 
 
 class Fusion(nn.Module):
@@ -28,7 +28,10 @@ class Fusion(nn.Module):
 
 @dataclass(frozen=True)
 class Augmentation:
-    """How a graph is described to the experts. With ``prompts="none"`` the text block is zero."""
+    """How a graph is described to the experts. With ``prompts="none"`` the text block is zero.
+
+    ``partition`` is ``"entropy"``, ``"louvain"``, or clusters [N] to use whatever the edges are.
+    """
 
     prompts: str = "cluster"
     text_model: str = BERT
@@ -36,15 +39,24 @@ class Augmentation:
     text_weight: float = 0.25
     seed: int = 0
     precision: str = "auto"
+    partition: str | Tensor = "entropy"
     text_model_version: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_choice(self.prompts, (*FORMS, "none"), "prompt form")
+        if isinstance(self.partition, str):
+            check_choice(self.partition, PARTITIONS, "partition")
         object.__setattr__(self, "text_model_version", model_version(self.text_model))
 
     def clusters(self, graph: Data) -> Tensor:
         """Return every node's cluster [N]."""
-        return encoding_tree(graph, seed=self.seed).clusters.to(graph.x.device)
+        if isinstance(self.partition, str):
+            return PARTITIONS[self.partition](graph, self.seed).to(graph.x.device)
+        if self.partition.shape != (graph.num_nodes,):
+            raise ValueError(
+                f"The partition must give a cluster to each of {graph.num_nodes} nodes."
+            )
+        return self.partition.unique(return_inverse=True)[1].to(graph.x.device)
 
     def describe(self, graph: Data) -> tuple[Tensor, Tensor]:
         """Return every node's cluster [N] and the embedding of its prompt [N, 768]."""

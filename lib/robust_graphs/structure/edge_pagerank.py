@@ -5,6 +5,8 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from robust_graphs.data.cache import cached
+
 
 @njit(cache=True)
 def _visits(
@@ -43,6 +45,7 @@ def _visits(
     return result
 
 
+@cached
 def edge_pagerank(
     edge_index: Tensor,
     num_nodes: int,
