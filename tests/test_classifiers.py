@@ -52,7 +52,8 @@ def test_it_learns_and_differentiable_agrees_with_predict(model, graph, task):
         logits = model.differentiable(scored)(x, scored.edge_index, weights)
         assert_close(logits.softmax(1), model.predict_proba(scored))
         logits[:, 0].sum().backward()
-        assert x.grad.isfinite().all() and x.grad.any()
+        assert (x.grad is not None) == model.uses_features
+        assert x.grad is None or (x.grad.isfinite().all() and x.grad.any())
         assert (weights.grad is not None) == model.uses_edges
         assert weights.grad is None or 0 < weights.grad.abs().sum() < torch.inf
 

@@ -60,6 +60,8 @@ def test_splits_are_balanced_disjoint_and_skip_unlabelled_nodes():
 def test_each_threat_changes_what_it_says(graph):
     split = few_shot_split(graph.y)
     for name, budget in THREATS.items():
+        if name.startswith("adaptive"):
+            continue
         attacked = attacked_graph(graph, Threat(name, budget), split, seed=0)
         rows = set((attacked.x != graph.x).any(1).nonzero().flatten().tolist())
         flips = pair_set(attacked.edge_index) ^ pair_set(graph.edge_index)
@@ -77,7 +79,7 @@ def test_each_threat_changes_what_it_says(graph):
             assert all(pair & set(victims.tolist()) for pair in flips)
 
 
-@pytest.mark.parametrize("threat", THREATS)
+@pytest.mark.parametrize("threat", [name for name in THREATS if "adaptive" not in name])
 def test_a_classifier_sees_no_labels_and_the_clean_graph_only_under_evasion(threat, graph, spy):
     rg.evaluate(graph, {"first": spy, "second": spy}, [threat], seeds=1, jobs=1)
     assert all(set(seen.keys()) == {"x", "edge_index"} for _, seen in spy.calls)

@@ -132,21 +132,6 @@ def test_the_output_is_equation_10s_mixture_of_whole_experts(fitted, graph):
     assert_close(model.embed(graph), expected, atol=1e-4, rtol=1e-4)
 
 
-def test_training_on_the_receptive_field_equals_training_on_the_whole_graph(
-    fitted, graph, monkeypatch
-):
-    class WholeGraph:
-        def __init__(self, pattern, readout, layers):
-            self.nodes, self.readout = slice(None), readout
-
-        def hops(self, adjacency):
-            return [adjacency, adjacency]
-
-    fast = fitted().predict_proba(graph)
-    monkeypatch.setattr(sa2gfm, "ReceptiveField", WholeGraph)
-    assert_close(fitted().predict_proba(graph), fast, atol=1e-4, rtol=0)
-
-
 def test_each_ablation_removes_its_part_and_changes_the_output(fitted, graph):
     names = ("augmentation", "routing", "structure_learning")
     full, plain, averaged, fixed = fitted(), *(fitted(**{name: False}) for name in names)

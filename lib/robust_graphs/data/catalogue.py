@@ -1,4 +1,4 @@
-"""Every dataset of the two papers, and the stand-ins for those that are hard to get."""
+"""Every dataset of the two papers, stand-ins for those hard to get, and two heterophilous ones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from robust_graphs.data.edges import both_directions, simplify
 from robust_graphs.data.files import data_folder
-from robust_graphs.data.sources import bundled, from_ogb, from_pyg, products_cut
+from robust_graphs.data.sources import bundled, filtered_squirrel, from_ogb, from_pyg, products_cut
 from robust_graphs.data.transforms import with_tenth_split
 from robust_graphs.data.validation import check_choice
 
@@ -98,6 +98,16 @@ CATALOGUE = {
         "edgelist.txt",
         "labels.txt",
         stands_in_for="wiki-cs",
+    ),
+    "actor": Dataset(
+        "Actor",
+        "co-occurrence",
+        lambda root: from_pyg("Actor", root / "Actor"),
+        "Actor/raw",
+        ("out1_node_feature_label.txt", "out1_graph_edges.txt", "film_split_0.6_0.2_[0-9].npz"),
+    ),
+    "squirrel": Dataset(
+        "Squirrel", "web", filtered_squirrel, "WikipediaFiltered", ("squirrel_filtered.npz",)
     ),
 }
 

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, download_url
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
 from torch_geometric.data.storage import GlobalStorage
 
 from robust_graphs.data.edges import both_directions
 
 BUNDLED = Path(__file__).parent / "bundled"
+SQUIRREL = (
+    "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/squirrel_filtered.npz"
+)
 
 
 def bundled(name: str) -> Data:
@@ -51,3 +54,13 @@ def products_cut(categories: tuple[int, ...], root: Path) -> Data:
     products = from_ogb("ogbn-products", root)
     cut = products.subgraph(torch.isin(products.y.flatten(), torch.tensor(categories)))
     return Data(x=cut.x, edge_index=cut.edge_index, y=cut.y.unique(return_inverse=True)[1])
+
+
+def filtered_squirrel(root: Path) -> Data:
+    """Read Squirrel without its duplicated nodes (Platonov et al., 2023), which PyG lacks."""
+    path = download_url(SQUIRREL, str(root / "WikipediaFiltered"), log=False)
+    with np.load(path) as arrays:
+        x, edges, y = (
+            torch.tensor(arrays[key]) for key in ("node_features", "edges", "node_labels")
+        )
+    return Data(x=x, edge_index=edges.T.long(), y=y.long())

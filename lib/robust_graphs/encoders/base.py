@@ -23,10 +23,9 @@ AdjacencyOf = Callable[[Tensor, Tensor], Operator]
 
 
 @dataclass(kw_only=True, eq=False)
-class Encoder(Model):
+class Embedder(Model):
     """Learns node embeddings without labels. Feature rows are scaled to unit sum or unit length.
 
-    A graph of over ``max_nodes`` nodes is cut into parts, and each epoch trains on the next part.
     After ``fit``: ``network``, ``losses`` by epoch, and the ``seconds`` that training took.
     """
 
@@ -35,6 +34,44 @@ class Encoder(Model):
 
     scaling: str = "sum"
     width: int = 512
+
+    def learn(self, graph: Data) -> tuple[Any, list[float]]:
+        """Return the network learned on a graph with scaled features, and its losses."""
+        raise NotImplementedError
+
+    def differentiable(self, graph: Data) -> Differentiable:
+        """Return a module ``(x, edge_index, edge_weight) → embeddings`` [N, d]."""
+        raise NotImplementedError
+
+    def fit(self, graph: Data) -> Self:
+        """Train on the graph's features and edges, or fetch the same training from the cache."""
+        checked = check_graph(graph, self.device)
+        self.network, self.losses, self.seconds = _trained_encoder(self, checked)
+        self._note_fitted(graph)
+        return self
+
+    @torch.no_grad()
+    def embed(self, graph: Data) -> Tensor:
+        """Return the embeddings [N, d] of this graph, or of any with the same feature columns."""
+        return self.differentiable(graph).on(graph)
+
+
+@cached
+def _trained_encoder(encoder: Embedder, graph: Data) -> tuple[Any, list[float], float]:
+    started = time.perf_counter()
+    with seeded(encoder.seed):
+        scaled = Data(x=scale_rows(graph.x, encoder.scaling), edge_index=graph.edge_index)
+        network, losses = encoder.learn(scaled)
+    return network.requires_grad_(False), losses, time.perf_counter() - started
+
+
+@dataclass(kw_only=True, eq=False)
+class Encoder(Embedder):
+    """A GCN trained by gradient descent.
+
+    A graph of over ``max_nodes`` nodes is cut into parts, and each epoch trains on the next part.
+    """
+
     epochs: int = 200
     learning_rate: float = 0.001
     weight_decay: float = 0.0
@@ -53,43 +90,18 @@ class Encoder(Model):
         """Return ``(edge_index, edge_weight) → Â``, with any discrete step taken on ``graph``."""
         return lambda edges, weights: normalized_adjacency(edges, graph.num_nodes, weights)
 
-    def fit(self, graph: Data) -> Self:
-        """Train on the graph's features and edges, or fetch the same training from the cache."""
-        graph = check_graph(graph, self.device)
-        self.network, self.losses, self.seconds = _trained_encoder(self, graph)
-        self.fitted_columns = graph.num_features
-        return self
+    def learn(self, graph: Data) -> tuple[Any, list[float]]:
+        network = self.build(graph.num_features).to(self.device)
+        objectives = [self.objective(network, part) for part in parts(graph, self.max_nodes)]
+        turns = cycle(objectives)
+        patience = self.patience if len(objectives) == 1 else None  # parts' losses do not compare
+        settings = self.epochs, self.learning_rate, self.weight_decay, patience, self.precision
+        return network, train(network, lambda: next(turns)(), *settings)
 
     def differentiable(self, graph: Data) -> Differentiable:
-        """Return a module ``(x, edge_index, edge_weight) → embeddings`` [N, d]."""
         adjacency_of, gcn = self.adjacency(self._check_fitted(graph)), self.network.gcn
         project = reusing(lambda x: gcn.project(scale_rows(x, self.scaling)))
         return Differentiable(
             lambda x, edges, weights: gcn.propagate(project(x), adjacency_of(edges, weights)),
             self.device,
         )
-
-    @torch.no_grad()
-    def embed(self, graph: Data) -> Tensor:
-        """Return the embeddings [N, d] of this graph, or of any with the same feature columns."""
-        return self.differentiable(graph).on(graph)
-
-
-@cached
-def _trained_encoder(encoder: Encoder, graph: Data) -> tuple[Any, list[float], float]:
-    started = time.perf_counter()
-    with seeded(encoder.seed):
-        network = encoder.build(graph.num_features).to(encoder.device)
-        scaled = Data(x=scale_rows(graph.x, encoder.scaling), edge_index=graph.edge_index)
-        objectives = [encoder.objective(network, p) for p in parts(scaled, encoder.max_nodes)]
-        turns = cycle(objectives)
-        losses = train(
-            network,
-            lambda: next(turns)(),
-            encoder.epochs,
-            encoder.learning_rate,
-            encoder.weight_decay,
-            encoder.patience if len(objectives) == 1 else None,  # the parts' losses do not compare
-            encoder.precision,
-        )
-    return network.requires_grad_(False), losses, time.perf_counter() - started

@@ -124,11 +124,11 @@ class MDGFM(PromptTuned, MultiDomain):
     def adapter(self, foundation: Tokens, episode: Episode) -> TargetPrompts:
         return TargetPrompts(foundation)
 
-    def _projected(self, graph: Data) -> Data:
+    def projected(self, graph: Data) -> Data:
         return self.prepared(Data(x=self.projection(graph.x), edge_index=graph.edge_index))
 
     def on_supports(self, network: TargetPrompts, episode: Episode) -> SupportEmbeddings:
-        graph = self._projected(episode.graph)
+        graph = self.projected(episode.graph)
         joined = graph.near.joined(graph.adjacency)
         field = ReceptiveField(joined, episode.readout, layers=3)
 
@@ -141,7 +141,7 @@ class MDGFM(PromptTuned, MultiDomain):
         return embed
 
     def embedder(self, graph: Data) -> GraphFunction:
-        network, project, near = self.network, reusing(self.projection), self._projected(graph).near
+        network, project, near = self.network, reusing(self.projection), self.projected(graph).near
 
         def embed(x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
             adjacency = normalized_adjacency(edge_index, len(x), edge_weight)

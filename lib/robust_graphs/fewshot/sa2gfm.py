@@ -1,7 +1,7 @@
 """SA²GFM: Algorithm 1 is ``pretrain`` and Algorithm 2 is ``fit``."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -135,7 +135,10 @@ class SA2GFM(Classifier):
         return self.pretrained
 
     def learn_from(self, sources: list[Data]) -> list[nn.Module]:
-        return [self.pretraining.run(self.describer.fit(g)[1], g.edge_index) for g in sources]
+        describer = self.describer
+        if not isinstance(self.partition, str):  # fixed clusters are the target's
+            describer = replace(describer, partition="entropy")
+        return [self.pretraining.run(describer.fit(g)[1], g.edge_index) for g in sources]
 
     def assemble(self, episode: Episode, features: Tensor, view: ClusterView) -> PromptedMixture:
         """Return the network as it stands before fine-tuning."""

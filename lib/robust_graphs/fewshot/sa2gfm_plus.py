@@ -7,16 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from robust_graphs.data.cache import cached
 from robust_graphs.fewshot.base import Classifier, Episode
 from robust_graphs.fewshot.self_training import TEMPERATURE, SelfTrained, edges_help
 from robust_graphs.nn.model import GraphFunction, reusing
-from robust_graphs.structure.gating import Diffusion, Reader, Ridge, agreement
-
-
-@cached
-def _reader(x: Tensor, width: int, idf: bool) -> Reader:
-    return Reader(x, width, idf)
+from robust_graphs.structure.gating import Diffusion, Ridge, edge_cosines, fit_reader
 
 
 class TwoOpinions(nn.Module):
@@ -48,6 +42,7 @@ class SA2GFMPlus(Classifier):
     precision: str = "fp32"
     width: int = 64
     student_width: int = 512
+    damping: bool = True
     idf: bool = True
     restart: float = 0.05
     near_weight: float = 0.5
@@ -64,7 +59,7 @@ class SA2GFMPlus(Classifier):
 
     def adapt(self, episode: Episode) -> nn.Module:
         graph, centres, labels = episode.graph, episode.centres, episode.labels
-        self.reader = _reader(graph.x, self.student_width, self.idf)
+        self.reader = fit_reader(graph.x, self.student_width, self.damping, self.idf)
         rows = self.reader(graph.x)
         own, pool = self._leading(rows), self._readout(graph, torch.arange(graph.num_nodes))
         diffusion = Diffusion(own, self.near_weight, self.restart)
@@ -83,7 +78,7 @@ class SA2GFMPlus(Classifier):
         """Return the edges' weights [E], given the student's scores [N, C]."""
         if not self.gating:
             return self.trust.expand(edge_index.shape[1])
-        return self.trust * agreement((scores / self.gate_temperature).softmax(1), edge_index)
+        return self.trust * edge_cosines((scores / self.gate_temperature).softmax(1), edge_index)
 
     def embedder(self, graph: Data) -> GraphFunction:
         read, student = reusing(self.reader), self.student

@@ -80,6 +80,9 @@ class Model:
             f.name: value for f in own if f.init and (value := getattr(self, f.name)) != f.default
         }
 
+    def _note_fitted(self, graph: Data) -> None:
+        self.fitted_columns = graph.num_features
+
     def _check_fitted(self, graph: Data) -> Data:
         if self.fitted_columns is None:
             raise RuntimeError(f"Call fit on this {self.name} model first.")

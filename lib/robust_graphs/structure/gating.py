@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from robust_graphs.data.cache import cached
 from robust_graphs.data.edges import both_directions
 from robust_graphs.nn.propagation import PageRank, normalized_adjacency
 from robust_graphs.nn.sparse import Pattern
@@ -11,21 +12,46 @@ from robust_graphs.structure.alignment import Projection
 from robust_graphs.structure.neighbours import nearest_neighbours
 
 NEIGHBOURS = 10
+LEAK = 0.05
+BLOCK = 2**18
 
 
 class Reader(nn.Module):
-    """Feature rows [·, F] as unit vectors [·, width]: rare columns weighted up (IDF), then SVD."""
+    """Feature rows [·, F] as unit vectors [·, width]: faint entries damped, rare columns raised, SVD.
 
+    An entry is faint if it is under half the size of nine tenths of those in ``x``, as the changes of
+    a gradient attack on sparse features are. Damping leaves it a slope, so it masks no gradient.
+    """
+
+    floor: Tensor
     rarity: Tensor
 
-    def __init__(self, x: Tensor, width: int, idf: bool = True) -> None:
+    def __init__(self, x: Tensor, width: int, damping: bool = True, idf: bool = True) -> None:
         super().__init__()
-        frequency = x.count_nonzero(0).clamp(min=1) / len(x)
-        self.register_buffer("rarity", 1 - idf * frequency.log())
-        self.projection = Projection(F.normalize(x * self.rarity), width)
+        sizes = F.normalize(x)[x != 0].abs()
+        smallest = sizes.kthvalue(len(sizes) // 10 + 1).values if len(sizes) else x.new_zeros(())
+        self.register_buffer("floor", (damping * smallest / 2).clamp(min=1e-12))
+        self.register_buffer("rarity", 1 - idf * (x.count_nonzero(0).clamp(min=1) / len(x)).log())
+        self.projection = Projection(self._weighted(x), width)
+
+    def _weighted(self, x: Tensor) -> Tensor:
+        blocks = []
+        for block in x.split(
+            max(BLOCK // x.shape[1], 1)
+        ):  # keeps the temporaries in the CPU's cache
+            block = F.normalize(block)
+            strength = (block / self.floor).square().clamp(LEAK, 1)
+            blocks.append(F.normalize(block * strength * self.rarity))
+        return torch.cat(blocks)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.normalize(self.projection(F.normalize(x * self.rarity)))
+        return F.normalize(self.projection(self._weighted(x)))
+
+
+@cached
+def fit_reader(x: Tensor, width: int, damping: bool, idf: bool) -> Reader:
+    """Return ``Reader(x, width, damping, idf)``. Cached."""
+    return Reader(x, width, damping, idf)
 
 
 class Ridge(nn.Module):
@@ -49,10 +75,17 @@ class Ridge(nn.Module):
         return (rows - self.centre) @ self.weight
 
 
-def agreement(opinions: Tensor, edge_index: Tensor) -> Tensor:
-    """Return, for each edge, the cosine of its ends' rows of ``opinions`` [N, k], or 0 if negative."""
-    unit = F.normalize(opinions)
-    return Pattern(edge_index[0], edge_index[1], (len(unit), len(unit))).dots(unit, unit).relu()
+def edge_cosines(rows: Tensor, edge_index: Tensor) -> Tensor:
+    """Return, for each edge, the cosine of its ends' ``rows`` [N, k]: [E]."""
+    unit = F.normalize(rows)
+    return Pattern(edge_index[0], edge_index[1], (len(unit), len(unit))).dots(unit, unit)
+
+
+def squared_distances(rows: Tensor, edge_index: Tensor) -> Tensor:
+    """Return, for each edge, the squared distance between its ends' ``rows`` [N, k]: [E]."""
+    (u, v), squares = edge_index, rows.square().sum(1)
+    dots = Pattern(u, v, (len(rows), len(rows))).dots(rows, rows)
+    return squares.index_select(0, u) + squares.index_select(0, v) - 2 * dots
 
 
 class Diffusion:
