@@ -71,7 +71,7 @@ def test_each_threat_changes_what_it_says(graph):
         }.get(name, set())
         assert len(flips) == {
             "edge_removal": int(0.2 * graph.num_edges),
-            "nettack_evasion": 36,
+            "nettack_evasion": 45,
             "nettack_poisoning": 45,
         }.get(name, 0)
         if name.startswith("nettack"):

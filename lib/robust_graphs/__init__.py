@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from robust_graphs.data.catalogue import load
     from robust_graphs.encoders.registry import encoder
     from robust_graphs.experiments.fewshot import evaluate
+    from robust_graphs.experiments.saved_models import load_model
     from robust_graphs.experiments.unsupervised import evaluate_encoders
     from robust_graphs.fewshot.registry import classifier
+    from robust_graphs.structure.reading import read_graph
     from robust_graphs.structure.tree import encoding_tree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "attacks",
     "classifier",
@@ -21,6 +23,8 @@ __all__ = [
     "evaluate",
     "evaluate_encoders",
     "load",
+    "load_model",
+    "read_graph",
 ]
 
 _HOMES = {
@@ -30,6 +34,8 @@ _HOMES = {
     "evaluate": "experiments.fewshot",
     "evaluate_encoders": "experiments.unsupervised",
     "load": "data.catalogue",
+    "load_model": "experiments.saved_models",
+    "read_graph": "structure.reading",
 }
 
 

@@ -29,6 +29,7 @@ class Embedder(Model):
     After ``fit``: ``network``, ``losses`` by epoch, and the ``seconds`` that training took.
     """
 
+    kind = "encoder"
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     per_dataset: ClassVar[dict[str, dict[str, Any]]] = {}  # the method's authors' own settings
 

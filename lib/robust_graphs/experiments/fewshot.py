@@ -13,8 +13,7 @@ from torch_geometric.data import Data
 from robust_graphs.attacks.edits import Edits
 from robust_graphs.data.catalogue import load
 from robust_graphs.data.fingerprint import fingerprint
-from robust_graphs.data.transforms import replace
-from robust_graphs.data.validation import check_choice, check_graph, check_labels
+from robust_graphs.data.validation import check_choice, check_graph
 from robust_graphs.experiments.adaptive import strongest_attack
 from robust_graphs.experiments.grid import (
     Methods,
@@ -28,6 +27,7 @@ from robust_graphs.experiments.grid import (
 )
 from robust_graphs.experiments.probes import accuracy
 from robust_graphs.experiments.runs import Rows
+from robust_graphs.experiments.shown import problem_of, shown
 from robust_graphs.experiments.sources import other_bundled_names
 from robust_graphs.experiments.splits import Split, few_shot_split
 from robust_graphs.experiments.sweep import sweep
@@ -63,7 +63,7 @@ class _Trial(Trial):
     def fit(self, graph: Data) -> Any:
         model, support = copy.deepcopy(self.pretrained), self.split.support
         with seeded(self.seed):
-            model.fit(replace(graph, y=None), support, graph.y[support])
+            model.fit(shown(graph), support, graph.y[support])
         return model
 
     @functools.cached_property
@@ -71,7 +71,7 @@ class _Trial(Trial):
         return self.fit(self.graph)
 
     def accuracies(self, model: Any, graph: Data, *groups: torch.Tensor) -> list[float]:
-        predicted = torch.as_tensor(model.predict(replace(graph, y=None)))
+        predicted = torch.as_tensor(model.predict(shown(graph)))
         if predicted.shape != graph.y.shape:
             raise ValueError(f"predict must return a class for each node, not {predicted.shape}.")
         return [accuracy(predicted[nodes], graph.y[nodes]) for nodes in groups]
@@ -86,7 +86,7 @@ class _Trial(Trial):
             radius = FEATURE_SHARE * graph.x.norm(dim=1).mean().item()
         return strongest_attack(
             graph,
-            self.clean_fit.differentiable(replace(graph, y=None)),
+            self.clean_fit.differentiable(shown(graph)),
             lambda attacked: self.accuracies(self.clean_fit, attacked, targets)[0],
             targets,
             flips,
@@ -143,7 +143,7 @@ def evaluate(
     evasion give two records, on all queries and on the evasion targets. docs/protocols.md defines
     the threats. Runs are spread over ``jobs`` cores, or over the workers of a Dask ``scheduler``.
     """
-    problem = check_graph(graph).update({"y": check_labels(graph)})
+    problem = problem_of(graph)
     name, parsed = str(graph.get("name", "graph")), parse_threats(threats, THREATS)
     check_choice(task, TASKS, "task")
     shared = {"dataset": name, "task": task, "shots": shots, "scaling": SCALING}

@@ -15,7 +15,8 @@ class Split:
     """Node numbers: the supports, all other labelled nodes, and two seeded tenths of the labelled.
 
     ``targets`` (at most 300, never supports) are whom an evasion attack goes for. ``known`` are the
-    nodes whose labels the attacker's surrogate learns from.
+    nodes whose labels the attacker's surrogate learns from. Where labels are few, each is at least
+    as many as the supports.
     """
 
     support: Tensor
@@ -38,7 +39,8 @@ def few_shot_split(y: Tensor, shots: int = 5, seed: int = 0) -> Split:
         )
     order = shuffled(len(y), seed)
     order = order[y[order] >= 0]
-    support, tenth = first_per_class(order, y, shots), max(len(order) // 10, 1)
+    support = first_per_class(order, y, shots)
+    tenth = max(len(order) // 10, len(support))
     queries = order[~torch.isin(order, support)]
     # From the far end: the front of the order is short of the classes whose supports came early.
     targets = queries[-min(tenth, MAX_TARGETS) :]

@@ -14,8 +14,8 @@ from robust_graphs.attacks.edits import Edits
 from robust_graphs.attacks.features import feature_pgd
 from robust_graphs.attacks.setting import Victim
 from robust_graphs.data.fingerprint import fingerprint
-from robust_graphs.data.transforms import scale_rows, with_tenth_split
-from robust_graphs.data.validation import check_choice, check_graph, check_labelled, check_labels
+from robust_graphs.data.transforms import with_tenth_split
+from robust_graphs.data.validation import check_choice, check_labelled
 from robust_graphs.encoders.registry import encoder
 from robust_graphs.experiments.adaptive import strongest_attack
 from robust_graphs.experiments.grid import (
@@ -36,6 +36,7 @@ from robust_graphs.experiments.probes import (
     standardised,
 )
 from robust_graphs.experiments.runs import Rows
+from robust_graphs.experiments.shown import problem_of, shown
 from robust_graphs.experiments.sweep import sweep
 from robust_graphs.experiments.transfer import RELEASED_RADIUS, pgd_evasion, transferred
 from robust_graphs.nn.hardware import autocast, choose_device
@@ -64,8 +65,7 @@ TASKS = ("node", "link", "community")
 
 def scaled_problem(graph: Data, scaling: str = "sum") -> Data:
     """Return the graph that a sweep attacks: checked, rows scaled, with labels and a split."""
-    problem = check_graph(graph).update({"y": check_labels(graph)})
-    problem.x = scale_rows(problem.x, scaling)
+    problem = problem_of(graph, scaling)
     if problem.y.max() < 1:
         raise ValueError("Scoring embeddings needs at least two classes in graph.y.")
     if "train_mask" not in graph or "test_mask" not in graph:
@@ -75,10 +75,6 @@ def scaled_problem(graph: Data, scaling: str = "sum") -> Data:
             check_labelled(graph, graph[name], name)
             problem[name] = graph[name].cpu()
     return problem
-
-
-def _unlabelled(graph: Data) -> Data:
-    return Data(x=graph.x, edge_index=graph.edge_index)
 
 
 @dataclass
@@ -101,7 +97,7 @@ class _Trial(Trial):
     def fit(self, graph: Data) -> Any:
         model = copy.deepcopy(self.method.model)
         with seeded(self.seed):
-            model.fit(_unlabelled(graph))
+            model.fit(shown(graph, self.scaling))
         return model
 
     @functools.cached_property
@@ -110,16 +106,16 @@ class _Trial(Trial):
 
     @functools.cached_property
     def probe(self) -> nn.Module:
-        graph, clean = self.graph, self.frozen.embed(_unlabelled(self.graph))
+        graph, clean = self.graph, self.frozen.embed(shown(self.graph, self.scaling))
         return fit_probe(clean[graph.train_mask], graph.y[graph.train_mask], self.seed)
 
     def kept_probe_accuracy(self, attacked: Data) -> float:
-        z, test = self.frozen.embed(_unlabelled(attacked)), self.graph.test_mask
+        z, test = self.frozen.embed(shown(attacked, self.scaling)), self.graph.test_mask
         return accuracy(self.probe(z[test]).argmax(1), self.graph.y[test])
 
     def victim(self, precision: str = "fp32") -> Victim:
         """Return the frozen encoder followed by the clean graph's probe."""
-        embed, probe = self.frozen.differentiable(_unlabelled(self.graph)), self.probe
+        embed, probe = self.frozen.differentiable(shown(self.graph, self.scaling)), self.probe
 
         def logits(x: Tensor, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
             with autocast(precision, self.device):
@@ -157,7 +153,7 @@ class _Trial(Trial):
             return [{"scored": "test nodes", "metric": "accuracy", "value": value}]
         attacked = transferred(self.graph, threat, self.scaling, self.seed, self.device)
         model = self.fit(attacked) if threat.name == "pgd_poisoning" else self.frozen
-        z = model.embed(_unlabelled(attacked)).detach().cpu()
+        z = model.embed(shown(attacked, self.scaling)).detach().cpu()
         if self.task == "link":
             return [
                 {"scored": "test edges", "metric": "auc", "value": self.links.auc(z, self.seed)}

@@ -61,6 +61,7 @@ def scaled(graph: Data) -> Data:
 class Classifier(Model):
     """Classifies nodes (``task="node"``) or their ego-graphs (``"graph"``) from a few labels."""
 
+    kind = "classifier"
     uses_sources: ClassVar[bool] = False
     uses_edges: ClassVar[bool] = True
     uses_features: ClassVar[bool] = True
@@ -106,7 +107,7 @@ class Classifier(Model):
 
     def fit(self, graph: Data, support: Nodes, labels: Nodes) -> Self:
         """Learn from the ``support`` nodes [k] and their ``labels`` [k]. ``graph.y`` is never read."""
-        graph = scaled(check_graph(graph, self.device))
+        given, graph = graph, scaled(check_graph(graph, self.device))
         support, known = check_nodes(support, graph.num_nodes, "support"), torch.as_tensor(labels)
         if known.shape != support.shape or known.is_floating_point() or (known < 0).any():
             raise ValueError(
@@ -121,7 +122,7 @@ class Classifier(Model):
         with seeded(self.seed):
             head = self.adapt(episode)
         self.head, self.classes = head.requires_grad_(False), classes
-        self.fitted_columns = graph.num_features
+        self._note_fitted(given)
         return self
 
     def _embeddings(self, graph: Data) -> GraphFunction:

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from robust_graphs.fewshot.base import Classifier, Episode
-from robust_graphs.fewshot.self_training import TEMPERATURE, SelfTrained, edges_help
+from robust_graphs.fewshot.self_training import SelfTrained, edges_help
 from robust_graphs.nn.model import GraphFunction, reusing
 from robust_graphs.structure.gating import Diffusion, Ridge, edge_cosines, fit_reader
+
+SHARPNESS = 2.0  # at which mean confidence is near accuracy on the development graphs
 
 
 class TwoOpinions(nn.Module):
@@ -22,7 +24,7 @@ class TwoOpinions(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         spread, own = z.tensor_split([len(self.teacher.centre)], dim=1)
-        return (self.teacher(spread) + self.own_weight * own) / (2 * TEMPERATURE)
+        return SHARPNESS * (self.teacher(spread) + self.own_weight * own)
 
 
 @dataclass(kw_only=True, eq=False)

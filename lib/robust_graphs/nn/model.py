@@ -3,12 +3,14 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from robust_graphs.data.edges import simplify
+from robust_graphs.data.tensor_files import write_tensors
 from robust_graphs.data.validation import check_choice, check_features, check_graph
 from robust_graphs.nn.hardware import choose_device, choose_precision
 
@@ -52,6 +54,7 @@ class Model:
     """A method's settings are its dataclass fields. What ``fit`` learns lives beside them."""
 
     name: ClassVar[str]
+    kind: ClassVar[str]
 
     seed: int = 0
     device: str = "auto"
@@ -61,6 +64,8 @@ class Model:
         self.device = choose_device(self.device)
         self.precision = choose_precision(self.precision, self.device)
         self.fitted_columns: int | None = None
+        self.recipe: str | None = None  # how read_graph made the features that were fitted on
+        self.class_names: list[str] | None = None
 
     @classmethod
     def create(cls, **settings: Any) -> Self:
@@ -80,13 +85,48 @@ class Model:
             f.name: value for f in own if f.init and (value := getattr(self, f.name)) != f.default
         }
 
+    def learned(self) -> dict[str, nn.Module | Tensor]:
+        """Return the modules and tensors that pretraining and fitting have left, by name."""
+        settings = {f.name for f in dataclasses.fields(self)}
+        held = {name: value for name, value in vars(self).items() if name not in settings}
+        if held.get("pretrained"):
+            held["pretrained"] = nn.ModuleList(held["pretrained"])
+        return {name: part for name, part in held.items() if isinstance(part, nn.Module | Tensor)}
+
+    def save(self, path: str | Path) -> None:
+        """Write a pretrained or fitted model to one safetensors file, for ``rg.load_model``."""
+        if not (self.fitted_columns or getattr(self, "pretrained", None)):
+            raise RuntimeError(
+                f"This {self.name} model has learned nothing yet, so call fit first."
+            )
+        tensors: dict[str, Tensor] = {}
+        for name, part in self.learned().items():
+            tensors |= (
+                {name: part} if isinstance(part, Tensor) else part.state_dict(prefix=f"{name}.")
+            )
+        own = [
+            f.name
+            for f in dataclasses.fields(self)
+            if f.init and f.name not in ("device", "factory")
+        ]
+        facts = ("kind", "name", "fitted_columns", "recipe", "class_names", "sources")
+        description = {fact: getattr(self, fact, None) for fact in facts}
+        description["settings"] = {name: getattr(self, name) for name in own}
+        write_tensors(Path(path).expanduser(), tensors, description)
+
     def _note_fitted(self, graph: Data) -> None:
         self.fitted_columns = graph.num_features
+        self.recipe, self.class_names = graph.get("recipe"), graph.get("class_names")
 
     def _check_fitted(self, graph: Data) -> Data:
         if self.fitted_columns is None:
             raise RuntimeError(f"Call fit on this {self.name} model first.")
-        graph = check_graph(graph, self.device)
+        recipe, graph = getattr(graph, "recipe", None), check_graph(graph, self.device)
+        if self.recipe and recipe and recipe != self.recipe:
+            raise ValueError(
+                "This graph's features have other columns, categories or scales than those that the "
+                "model was fitted on. Read it with read_graph(..., like=model)."
+            )
         if graph.num_features != self.fitted_columns:
             raise ValueError(
                 f"The model was fitted on {self.fitted_columns} feature columns, "
