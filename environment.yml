@@ -17,11 +17,14 @@ dependencies:
   - numba
   - numpy<2.5  # DeepRobust still calls np.row_stack
   - ogb
+  - openpyxl
   - pandas
   - papermill
   - platformdirs
   - psutil
+  - pyarrow
   - python-xxhash
+  - safetensors
   - scikit-learn
   - scipy
   - seaborn-base
@@ -35,6 +38,7 @@ dependencies:
   - texttable
   - torchvision
   # Tests.
+  - distributed
   - pytest
   - pytest-xdist
   - pip

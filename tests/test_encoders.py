@@ -8,6 +8,7 @@ import robust_graphs as rg
 from oracles import assert_same_graph, dense, normalized
 from robust_graphs.attacks.features import Ball
 from robust_graphs.data import cache
+from robust_graphs.data.toy import planted_partition
 from robust_graphs.data.transforms import replace
 from robust_graphs.encoders import dgi, rgib
 from robust_graphs.encoders.adversary import StructureAdversary
@@ -26,12 +27,12 @@ VARIANTS = [(name, None) for name in ENCODERS] + [
 
 
 def small_encoder(name, preset=None, **settings):
-    return rg.encoder(
-        name, preset=preset, **{"width": 32, "epochs": 4, "learning_rate": 0.01} | settings
-    )
+    small = {"width": 32, "epochs": 4, "learning_rate": 0.01}
+    small = {key: value for key, value in small.items() if hasattr(ENCODERS[name], key)}
+    return rg.encoder(name, preset=preset, **small | settings)
 
 
-@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize("name", [name for name in ENCODERS if hasattr(ENCODERS[name], "epochs")])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_training_lowers_the_loss_and_gives_useful_embeddings(name, precision, graph):
     problem, model = (
@@ -173,3 +174,10 @@ def test_settings_layer_over_presets_over_datasets():
     assert rg.encoder("grv", dataset="cora-planetoid").margin == 0.005
     with pytest.raises(ValueError, match="Unknown rgib preset"):
         rg.encoder("rgib", preset="fast")
+
+
+def test_a_large_graph_is_trained_in_parts_and_embedded_whole():
+    graph = planted_partition(600)
+    whole, cut = (small_encoder("rgib", epochs=40, max_nodes=n).fit(graph) for n in (600, 200))
+    assert len(cut.losses) == 40 and cut.losses != whole.losses
+    assert node_accuracy(standardised(cut.embed(graph)), scaled_problem(graph)) > 80

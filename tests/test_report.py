@@ -1,13 +1,17 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import bootstrap
 
+from robust_graphs.data.catalogue import PAPER_SOURCES
 from robust_graphs.experiments.records import IDENTITY, read_records
+from robust_graphs.experiments.sources import MIRRORED_SOURCES, mirrored, setting
 from robust_graphs.report.export import save_table
 from robust_graphs.report.published import published
 from robust_graphs.report.study import Study, measurements
-from robust_graphs.report.tables import results_table
+from robust_graphs.report.tables import paired_leads, results_table
 
 RECORDS = Path(__file__).parents[1] / "figures/paper/records"
 
@@ -57,7 +61,10 @@ def test_labels_stay_text_in_every_format(tmp_path):
     )
     assert csv.splitlines() == ["method,a_b", "'=SUM(A1),-1.5", "<b>|$x,5%"]
     assert r"| \<b\>\|\$x | 5% |" in markdown
-    assert r"method & a\_b \\" in latex and r"\textless{}b\textgreater{}|\$x & 5\% \\" in latex
+    assert (
+        r"method & a\_b \\" in latex
+        and r"\textless{}b\textgreater{}\textbar{}\$x & 5\% \\" in latex
+    )
 
 
 def test_only_the_full_profiles_compute_records(tmp_path, monkeypatch):
@@ -77,3 +84,33 @@ def test_committed_records_open_and_name_a_clean_commit(path):
     records = read_records(path)
     assert len(records) and not records.duplicated(IDENTITY).any()
     assert records.commit.str.fullmatch("[0-9a-f]{7,}").all() and (records.seed < 100).all()
+
+
+def test_a_published_mean_printed_under_two_captions_is_starred():
+    copied, own = (published("sa2gfm", number) for number in ("D.1", "D.5"))
+    assert copied.repeated.all() and published("sa2gfm", "D.14").repeated.all()
+    assert own.repeated.mean() < 0.05  # Table 1 repeats D.5, but under the same caption
+    noisy = rows("gcn", [70], dataset="cora", threat="feature_noise", budget=0.4)
+    assert results_table(noisy, published=copied).iloc[0, 0] == "70.0 (n=1) [42.9*]"
+
+
+def test_paired_leads_use_shared_seeds_and_agree_with_scipys_bootstrap():
+    ours, theirs = [70, 60, 80, 75, 66, 90], [69, 57, 78, 71, 66]
+    leads = paired_leads(pd.concat([rows("sa2gfm", ours), rows("gcn", theirs)]), "SA²GFM")
+    lead = leads.loc["PubMed", "clean", "GCN"]
+    expected = bootstrap([[1, 3, 2, 4, 0]], np.mean, method="percentile", rng=0).confidence_interval
+    assert (lead.lead, lead.n) == (2, 5) and (lead.low, lead.high) == pytest.approx(
+        expected, abs=0.21
+    )
+
+
+def test_no_target_is_among_its_sources_and_stand_ins_keep_the_papers_setting():
+    for target, sources in PAPER_SOURCES.items():
+        ours = MIRRORED_SOURCES[mirrored(target)]
+        assert mirrored(target) not in ours and target not in sources
+        crosses = target in ("ogbn-home", "wiki-cs", "ogbn-arxiv")
+        assert (
+            setting(target, sources)
+            == setting(mirrored(target), ours)
+            == f"cross-{'domain' if crosses else 'dataset'}"
+        )

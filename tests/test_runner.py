@@ -7,8 +7,10 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+import robust_graphs as rg
 from robust_graphs.cli.execution import KERNEL
 from robust_graphs.cli.runner import main
+from robust_graphs.experiments.records import merge_records
 
 
 @pytest.fixture
@@ -134,3 +136,35 @@ def test_list_gives_names_and_titles(project, capsys):
     add(project, "01_first")
     assert main(project, ["--list"]) == 0
     assert capsys.readouterr().out.split() == ["01_first.ipynb", "About", "01_first"]
+
+
+def test_a_dry_run_counts_what_is_done_and_left_and_computes_nothing(project, capsys):
+    path = add(
+        project,
+        "01_table",
+        "import robust_graphs as rg\n"
+        "from robust_graphs.report.study import Study\n"
+        "study = Study(profile, output=output, jobs=1, compute=compute)\n"
+        "sweep = lambda: [rg.evaluate(study.load('cora'), ['prototypes'], seeds=seeds, "
+        "**study.options)]\n"
+        "study.table(study.records('means', sweep), 'table', 'A caption.')",
+        "open('live cell ran', 'w').close()",
+    )
+    notebook = nbformat.read(path, 4)
+    notebook.cells[1].source += "\ncompute = None"
+    notebook.cells[-1].metadata["tags"] = ["live"]
+    nbformat.write(notebook, path)
+    add(project, "02_walk_through", "1 / 0")
+    records = project / "figures/paper/records/means.csv"
+    merge_records(
+        records, rg.evaluate(rg.load("cora"), ["prototypes"], seeds=1, jobs=1).assign(seconds=3600)
+    )
+    before = {file: file.read_bytes() for file in project.rglob("*") if file.is_file()}
+
+    assert (
+        main(project, ["--profile", "paper", "--dry-run", "-p", "seeds", "5", "--jobs", "2"]) == 0
+    )
+    assert ["means", "1", "4", "2.0"] in [
+        line.split() for line in capsys.readouterr().out.splitlines()
+    ]
+    assert {file: file.read_bytes() for file in project.rglob("*") if file.is_file()} == before

@@ -1,1 +1,1 @@
-"""The notebook runner behind ``run_all.py``."""
+"""The ``robust-graphs`` command, and the notebook runner behind ``run_all.py``."""

@@ -5,11 +5,13 @@ import os
 import sys
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -22,6 +24,10 @@ KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language":
 
 class NotebookFailed(RuntimeError):
     """Says which notebook stopped, at which cell, and why."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason or message
 
 
 class OwnKernelManager(AsyncKernelManager):
@@ -51,7 +57,7 @@ def _is_progress(output: NotebookNode) -> bool:
 
 def tidy(notebook: NotebookNode) -> NotebookNode:
     """Drop timings and the injected parameters, which hold this machine's paths."""
-    cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])]
+    cells = without(notebook, "injected-parameters").cells
     for cell in cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
     for count, cell in enumerate((c for c in cells if c.cell_type == "code"), 1):
@@ -59,7 +65,6 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
-    notebook.cells = cells
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     return notebook
 
@@ -86,20 +91,31 @@ def _last_started_cell(notebook: NotebookNode) -> str:
     return f"at cell {number} (`{cell.source.partition(chr(10))[0]}`)"
 
 
+def without(notebook: NotebookNode, tag: str | None) -> NotebookNode:
+    """Drop the cells that have a tag."""
+    notebook.cells = [cell for cell in notebook.cells if tag not in cell.metadata.get("tags", [])]
+    return notebook
+
+
 def execute(
-    source: Path, copy: Path, parameters: dict[str, Any], show_progress: bool
+    source: Path,
+    copy: Path,
+    parameters: dict[str, Any],
+    show_progress: bool,
+    skip: str | None = None,
 ) -> NotebookNode:
-    """Run a notebook in its own folder and write the executed ``copy``.
+    """Run a notebook in its own folder, but for cells tagged ``skip``, and write the executed ``copy``.
 
     A run that fails leaves that copy as it was, and writes what it has beside it.
     """
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     failed = copy.with_suffix(".failed.ipynb")
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, source.name)
+        chosen, scratch = Path(folder, "chosen.ipynb"), Path(folder, source.name)
+        nbformat.write(without(nbformat.read(source, as_version=4), skip), chosen)
         try:
             notebook = papermill.execute_notebook(
-                source,
+                chosen,
                 scratch,
                 parameters,
                 kernel_name="python3",
@@ -116,7 +132,8 @@ def execute(
             if isinstance(error, papermill.PapermillExecutionError):
                 reason = f"{error.ename}: {error.evalue}"
             raise NotebookFailed(
-                f"{source.name} failed {_last_started_cell(notebook)}: {reason}\nSee {failed}"
+                f"{source.name} failed {_last_started_cell(notebook)}: {reason}\nSee {failed}",
+                reason,
             ) from error
     # Papermill takes sys.exit(0) in a cell for success, and skips the rest.
     if any(c.cell_type == "code" and c.source and not c.execution_count for c in notebook.cells):
@@ -127,3 +144,11 @@ def execute(
             cell.outputs = [output for output in cell.outputs if not _is_progress(output)]
     write(notebook, copy)
     return notebook
+
+
+def kill_kernels() -> None:
+    """End all that this process started. Kernels have their own session, so Ctrl-C misses them."""
+    processes = psutil.Process().children(recursive=True)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

@@ -3,24 +3,24 @@
 import argparse
 import ast
 import json
+import os
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from robust_graphs.experiments.profiles import PROFILES
 
 OWN_OPTIONS = ("profile", "device", "output", "jobs")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "run_all.py", description="Run the notebooks and regenerate figures/."
+        program, description="Run the notebooks and regenerate figures/."
     )
     add = parser.add_argument
     profiles = "; ".join(f"{name}: {meaning}" for name, meaning in PROFILES.items())
@@ -29,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="list the notebooks and stop")
     add("--jobs", type=int, help="cores to use (default: all)")
     add("--device", default="auto", help="auto, cpu or cuda (default: auto)")
+    add("--scheduler", metavar="ADDRESS", help="send the sweeps to this Dask scheduler")
     add("--output", type=Path, help="folder for the artefacts (default: figures/PROFILE)")
     add(
         "-p",
@@ -40,6 +41,8 @@ def _parser() -> argparse.ArgumentParser:
         help="set a notebook parameter to a Python literal or text; may be repeated",
     )
     add("--from-records", action="store_true", help="redraw full tables from the committed records")
+    add("--recompute", action="store_true", help="also redo the runs that the records hold")
+    add("--dry-run", action="store_true", help="list what the paper profile has done and has left")
     add("--refresh", action="store_true", help="also replace the outputs committed in notebooks/")
     return parser
 
@@ -87,15 +90,21 @@ def _plan(
     }
 
 
-def _run(plan: dict[Path, dict[str, Any]], output: Path, at_once: int, refresh: bool) -> list[str]:
+def _run(
+    plan: dict[Path, dict[str, Any]],
+    output: Path,
+    at_once: int,
+    refresh: bool = False,
+    skip: str | None = None,
+) -> list[str]:
     """Execute the notebooks, and return the names of those that failed."""
-    from robust_graphs.cli.execution import NotebookFailed, execute, tidy, write
+    from robust_graphs.cli.execution import NotebookFailed, execute, kill_kernels, tidy, write
 
     def run(notebook: Path) -> bool:
         started = time.perf_counter()
         try:
             executed = execute(
-                notebook, output / "notebooks" / notebook.name, plan[notebook], at_once == 1
+                notebook, output / "notebooks" / notebook.name, plan[notebook], at_once == 1, skip
             )
         except NotebookFailed as error:
             print(f"FAILED  {error}", file=sys.stderr, flush=True)
@@ -112,20 +121,47 @@ def _run(plan: dict[Path, dict[str, Any]], output: Path, at_once: int, refresh: 
         ]
     except KeyboardInterrupt:
         pool.shutdown(wait=False, cancel_futures=True)
-        # Kernels have a session of their own, so the terminal's Ctrl-C does not reach them.
-        for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        kill_kernels()
         raise SystemExit("Interrupted. Finished runs are in the cache.") from None
     finally:
         pool.shutdown()
 
 
-def main(project: Path, arguments: Sequence[str] | None = None) -> int:
+@contextmanager
+def _environment(**variables: Any) -> Iterator[None]:
+    """Set ``ROBUST_GRAPHS_NAME``, for the kernels, to each value that is given."""
+    before = dict(os.environ)
+    os.environ.update({f"ROBUST_GRAPHS_{k.upper()}": str(v) for k, v in variables.items() if v})
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def _dry_run(plan: dict[Path, dict[str, Any]], cores: int) -> list[str]:
+    """Run the table notebooks without computing or saving anything, and print what they asked for."""
+    from robust_graphs.cli.execution import parameters_of
+    from robust_graphs.report.plan import summary
+
+    tables = {path: values for path, values in plan.items() if "compute" in parameters_of(path)}
+    with tempfile.TemporaryDirectory() as folder, _environment(plan=Path(folder, "plan")):
+        failed = _run(tables, Path(folder), min(cores, 4), skip="live")
+        print(summary(Path(folder, "plan"), cores))
+    return failed
+
+
+def main(project: Path, arguments: Sequence[str] | None = None, program: str = "run_all.py") -> int:
     """Run the notebooks in ``project / "notebooks"``, and return the exit status."""
-    parser = _parser()
+    parser = _parser(program)
     options = parser.parse_args(arguments)
     notebooks = sorted((project / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+    if not notebooks:
+        parser.error(f"{project} has no notebooks/; `robust-graphs notebooks .` copies them here")
+    if options.dry_run and (options.profile != "paper" or options.from_records):
+        parser.error(
+            "--dry-run lists the runs of --profile paper, which --from-records has none of"
+        )
     if options.refresh and (options.profile != "quick" or options.parameter):
         parser.error("--refresh commits the outputs of the quick profile, with no overrides")
     if options.jobs is not None and options.jobs < 1:
@@ -153,10 +189,17 @@ def main(project: Path, arguments: Sequence[str] | None = None) -> int:
         )
     except ValueError as error:
         parser.error(str(error))
-    if failed := _run(plan, output, at_once, options.refresh):
+    with _environment(scheduler=options.scheduler, recompute=options.recompute):
+        failed = (
+            _dry_run(plan, cores)
+            if options.dry_run
+            else _run(plan, output, at_once, options.refresh)
+        )
+    if failed:
         print(
             f"{len(failed)} of {len(plan)} notebooks failed: {', '.join(failed)}", file=sys.stderr
         )
         return 1
-    print(f"Tables, figures and executed notebooks are in {output}")
+    if not options.dry_run:
+        print(f"Tables, figures and executed notebooks are in {output}")
     return 0

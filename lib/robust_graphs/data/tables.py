@@ -163,7 +163,9 @@ def _sheet(path: Path, sheet: str | None) -> pd.DataFrame:
                 f"{path} has the sheets {', '.join(book.sheet_names)}. Name the one to read {sheet!r}, "
                 "or save it in a file of its own."
             )
-        cells = book.parse(names.get(key(sheet), 0), header=None, dtype=object, na_filter=False)
+        cells = pd.read_excel(
+            book, names.get(key(sheet), 0), header=None, dtype=object, na_filter=False
+        )
     return cells.set_axis(cells.index + 1)
 
 

@@ -19,6 +19,10 @@ _LATEX = {
     "∞": r"$\infty$",
     "α": r"$\alpha$",
     "β": r"$\beta$",
+    "τ": r"$\tau$",
+    "λ": r"$\lambda$",
+    "†": r"\dag{}",
+    "|": r"\textbar{}",
     "[": "{[}",
     "]": "{]}",
 } | {character: "\\" + character for character in "&%$#_{}"}
@@ -32,16 +36,22 @@ def _as_text(table: pd.DataFrame) -> list[list[str]]:
     return [list(map(str, row)) for row in [flat.columns, *flat.to_numpy()]]
 
 
+def inert(cell: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return re.sub(r"^(?=[=@\t\r]|[+-](?![\d.]+$))", "'", cell)
+
+
 def _csv(rows: list[list[str]]) -> str:
-    # A spreadsheet would run text that starts like a formula.
-    safe = [[re.sub(r"^(?=[=@\t\r]|[+-](?![\d.]+$))", "'", cell) for cell in row] for row in rows]
-    return pd.DataFrame(safe).to_csv(index=False, header=False, lineterminator="\n")
+    return pd.DataFrame(rows).map(inert).to_csv(index=False, header=False, lineterminator="\n")
 
 
 def _markdown(rows: list[list[str]], caption: str) -> str:
-    escaped = [[re.sub(r"([\\`*_<>|$&]|\](?=\())", r"\\\1", cell) for cell in row] for row in rows]
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_<>|$&]|\](?=\())", r"\\\1", " ".join(text.splitlines()))
+
+    escaped = [list(map(escape, row)) for row in rows]
     escaped.insert(1, ["---"] * len(rows[0]))
-    return f"{caption}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in escaped)
+    return f"{escape(caption)}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in escaped)
 
 
 def _latex(rows: list[list[str]], caption: str) -> str:

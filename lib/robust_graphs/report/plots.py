@@ -8,11 +8,12 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from robust_graphs.data.edges import one_direction
-from robust_graphs.report.style import GREY, PALETTE, RED
+from robust_graphs.report.style import GREY, PALETTE, RED, literal
 from robust_graphs.report.tables import labelled
 
 
@@ -68,6 +69,8 @@ def method_palette(methods: Sequence[str]) -> dict[str, Any]:
 def threat_bars(records: pd.DataFrame, label: str = "accuracy (%)") -> Figure:
     """Draw a panel for each dataset, with a bar for each method under each threat, ± one deviation."""
     data = labelled(records)
+    data["Method"] = data.Method.cat.rename_categories(literal)
+    data["Dataset"] = data.Dataset.cat.rename_categories(literal)
     groups = data.Threat.nunique() * (data.Method.nunique() + 1)
     grid = sns.catplot(
         data,
@@ -84,3 +87,23 @@ def threat_bars(records: pd.DataFrame, label: str = "accuracy (%)") -> Figure:
         aspect=min(max(groups / 8, 2.2), 3.6),
     )
     return grid.set_axis_labels("", label).set_titles("{row_name}").figure
+
+
+def scatter_classes(
+    xy: Any, classes: Any, ax: Axes, title: str = "", names: Sequence[str] = ()
+) -> None:
+    """Draw points [n, 2] coloured by class, with a legend if the classes have ``names``."""
+    count = max(len(names), int(max(classes)) + 1)
+    colours = sns.color_palette(
+        "colorblind" if count <= 10 else "husl" if count > 20 else "tab20", count
+    )
+    size = min(max(9000 / len(xy), 4), 40)
+    ax.scatter(
+        xy[:, 0], xy[:, 1], size, [colours[c] for c in classes], linewidths=0, rasterized=True
+    )
+    ax.set(title=title, xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
+    if 0 < len(names) <= 20:
+        handles = [
+            Patch(color=c, label=literal(name)) for c, name in zip(colours, names, strict=True)
+        ]
+        ax.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import inspect
+import os
 import platform
 from collections.abc import Callable, Collection, Iterable
 from importlib.metadata import version
@@ -23,6 +24,7 @@ from robust_graphs.data.files import replacing
 from robust_graphs.data.transforms import miniature, replace
 from robust_graphs.data.validation import check_choice
 from robust_graphs.encoders.registry import encoder
+from robust_graphs.experiments.ledger import Ledger
 from robust_graphs.experiments.profiles import PROFILES, SMOKE_SETTINGS
 from robust_graphs.experiments.records import (
     COLUMNS,
@@ -32,10 +34,12 @@ from robust_graphs.experiments.records import (
     read_records,
 )
 from robust_graphs.experiments.sources import other_bundled_names
+from robust_graphs.experiments.sweep import SweepError
 from robust_graphs.fewshot.registry import classifier
 from robust_graphs.nn.hardware import choose_device, choose_precision
-from robust_graphs.report import export
-from robust_graphs.report.style import use_style
+from robust_graphs.report import export, plan
+from robust_graphs.report.style import OURS, use_style
+from robust_graphs.structure.reading import read_graph
 
 T = TypeVar("T")
 FIGURES = Path("..", "figures")  # from the folder of the notebooks, where their kernels start
@@ -45,7 +49,9 @@ class Study:
     """Loads graphs and builds models for one profile, and saves what a notebook draws.
 
     The smoke and paper profiles compute the records of every full table, or of those named in
-    ``compute``. All others are drawn from the committed records.
+    ``compute``. All others are drawn from the committed records. The paper profile skips the runs
+    that its records already hold. ``run_all.py`` sets three environment variables for its options:
+    ``ROBUST_GRAPHS_SCHEDULER``, ``ROBUST_GRAPHS_RECOMPUTE`` and, for a dry run, ``ROBUST_GRAPHS_PLAN``.
     """
 
     def __init__(
@@ -60,23 +66,45 @@ class Study:
         self.device, self.jobs = choose_device(device), jobs or joblib.cpu_count()
         self.output = Path(output) if output else FIGURES / profile
         self.compute = [compute] if isinstance(compute, str) else compute
-        self.options = {"jobs": self.jobs, "device": self.device}  # for a sweep
+        scheduler, dry = (os.environ.get(f"ROBUST_GRAPHS_{name}") for name in ("SCHEDULER", "PLAN"))
+        self.options = {
+            "jobs": self.jobs,
+            "device": self.device,
+            "scheduler": scheduler,
+        }  # for a sweep
+        self.resumes = profile == "paper" and not os.environ.get("ROBUST_GRAPHS_RECOMPUTE")
+        self.plan = Path(dry) if dry else None
+        self._loaded: dict[str, Data] = {}
         torch.set_num_threads(self.jobs)
         pd.set_option("display.max_rows", 200, "display.max_colwidth", 140)
+        pd.set_option("display.html.use_mathjax", False)  # a $ in an id is text
         use_style()
 
     def pick(self, usual: T, *, smoke: T) -> T:
         """Return the usual size of something, or the smoke profile's."""
         return smoke if self.profile == "smoke" else usual
 
-    def load(self, name: str) -> Data:
-        """Return a catalogue graph. The smoke profile downloads nothing, and cuts a bundled one."""
+    def load(self, dataset: str | Path | dict[str, Any] | Data) -> Data:
+        """Return a catalogue graph, or a user's: a file, ``read_graph``'s arguments, or a ``Data``.
+
+        The smoke profile downloads nothing, and cuts a bundled graph in place of a catalogue one.
+        """
+        if isinstance(dataset, str) and not Path(dataset).suffix:
+            if dataset not in self._loaded:
+                self._loaded[dataset] = self._from_catalogue(dataset)
+            return replace(self._loaded[dataset])
+        if not isinstance(dataset, Data):
+            dataset = read_graph(**dataset) if isinstance(dataset, dict) else read_graph(dataset)
+        return replace(dataset, name=dataset.get("name", "graph"))
+
+    def _from_catalogue(self, name: str) -> Data:
         if self.profile != "smoke":
             return load(name)
-        bundled = name if name in BUNDLED_NAMES else "cora"
-        return replace(miniature(load(bundled)), name=name)
+        if (bundled := name.removesuffix("-planetoid")) in BUNDLED_NAMES:
+            return replace(miniature(load(bundled)), name=name)
+        return replace(miniature(load("cora"), nodes=180), name=name)
 
-    def sources(self, target: str) -> list[Data]:
+    def sources(self, target: str | Path | dict[str, Any] | Data) -> list[Data]:
         """Return the bundled graphs other than the target, to pretrain on."""
         return [self.load(name) for name in other_bundled_names(self.load(target))]
 
@@ -98,43 +126,65 @@ class Study:
         return self.profile != "quick" and (self.compute is None or name in self.compute)
 
     def _stored(self, name: str, suffix: str) -> Path:
-        folder = self.output if self._computes(name) else FIGURES / "paper"
-        return folder / "records" / f"{name}{suffix}"
+        return self.output / "records" / f"{name}{suffix}"
+
+    def _committed(self, name: str) -> pd.DataFrame:
+        path = FIGURES / "paper" / "records" / f"{name}.csv"
+        if not path.exists():
+            raise FileNotFoundError(
+                f"No committed records at {path}. The paper profile makes them."
+            )
+        note(f"*Drawn from the committed records `figures/paper/records/{path.name}`.*")
+        return read_records(path)
 
     def records(self, name: str, sweeps: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
         """Return the records of a full table, running its ``sweeps`` if this profile does that.
 
-        Each sweep's records are saved as it ends, in place of earlier ones of the same runs.
+        Each sweep's records are saved as it ends. Failed runs are reported once all others are done.
         """
+        if not self._computes(name):
+            return self._committed(name)
         path = self._stored(name, ".csv")
-        if self._computes(name):
+        with Ledger(
+            read_records(path) if self.resumes else as_records([]), bool(self.plan)
+        ).open() as ledger:
             for records in sweeps():
-                merge_records(path, records)
-        elif not path.exists():
-            raise FileNotFoundError(
-                f"No committed records at {path}. The paper profile makes them."
-            )
-        else:
-            note(f"*Drawn from the committed records `figures/paper/records/{path.name}`.*")
+                if len(records):
+                    merge_records(path, records)
+        if self.plan:
+            plan.append(self.plan, name, ledger.asked, self._loaded, FIGURES / "paper" / "records")
+            return self._committed(name)
+        if ledger.failures:
+            raise SweepError(ledger.failures, read_records(path))
         return read_records(path)
+
+    def measured(self, name: str, measure: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
+        """As ``records``, for ``measurements`` made outside any sweep, which cannot be resumed."""
+        return self._committed(name) if self.plan else self.records(name, measure)
 
     def arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, np.ndarray]:
         """Return the coordinates of a scatter plot, computing them if this profile does that."""
-        path = self._stored(name, ".npz")
-        if self._computes(name):
+        path = FIGURES / "paper" / "records" / f"{name}.npz"
+        if self._computes(name) and not self.plan:
+            path = self._stored(name, ".npz")
             with replacing(path) as scratch:
                 np.savez_compressed(scratch, **compute())
         with np.load(path) as stored:
             return dict(stored)
 
-    def table(self, table: pd.DataFrame, name: str, caption: str) -> None:
+    def table(self, table: pd.DataFrame, name: str, caption: str, show: bool = True) -> None:
         """Show a table under its caption, and save it as CSV, Markdown and LaTeX."""
-        export.save_table(table, self.output / name, caption)
-        display(HTML(f"<p>{html.escape(caption)}</p>"), table)
+        if "†" in table.to_csv():
+            caption = f"{caption} {OURS}"
+        if not self.plan:
+            export.save_table(table, self.output / name, caption)
+        if show:
+            display(HTML(f'<p class="mathjax_ignore">{html.escape(caption)}</p>'), table)
 
     def figure(self, figure: Figure, name: str) -> None:
         """Show a figure, and save it as PNG and PDF."""
-        export.save_figure(figure, self.output / name)
+        if not self.plan:
+            export.save_figure(figure, self.output / name)
         plt.show()
 
     def stamp(self) -> None:

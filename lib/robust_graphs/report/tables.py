@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from robust_graphs.data.catalogue import CATALOGUE
-from robust_graphs.report.style import THREAT_TITLES, TITLES
+from robust_graphs.report.style import THREAT_TITLES, TITLES, threat_title
 
 
 def _in_order(values: pd.Series, known: Sequence[str]) -> pd.Categorical:
@@ -21,7 +22,7 @@ def labelled(records: pd.DataFrame) -> pd.DataFrame:
     records = records.sort_values("threat", key=lambda names: names.map(rank), kind="stable")
     threats = pd.Series(
         [
-            THREAT_TITLES[row.threat].format(row.budget) + " (targets)" * (row.scored == "targets")
+            threat_title(row.threat, row.budget) + " (targets)" * (row.scored == "targets")
             for row in records.itertuples()
         ],
         records.index,
@@ -39,7 +40,9 @@ def labelled(records: pd.DataFrame) -> pd.DataFrame:
 
 def headline(records: pd.DataFrame) -> pd.DataFrame:
     """Keep one number for each few-shot run: evasion's on its targets, the others' on all queries."""
-    return records[(records.scored == "targets") == (records.threat == "nettack_evasion")]
+    return records[
+        (records.scored == "targets") == records.threat.str.match("nettack_evasion|adaptive")
+    ]
 
 
 def _cell(values: pd.Series) -> str:
@@ -48,12 +51,18 @@ def _cell(values: pd.Series) -> str:
 
 
 def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Series:
-    """Return the published mean that matches each record's dataset, task, method and threat."""
+    """Return the published cell that matches each record's dataset, task, method and threat."""
     keys = ["dataset", "task", "method", "threat", "metric"]
     pairs = records.reset_index(names="record").merge(published, on=keys)
     pairs = pairs[pairs.level.isna() | (pairs.level == pairs.budget)]
     pairs = pairs[(pairs.variant == "") & (pairs.scored != "targets")]
-    return pairs.groupby("record")["mean"].first().reindex(records.index)
+    marks = pairs.get("repeated", pd.Series(False, pairs.index)).map({True: "*", False: ""})
+    cells = pd.Series(
+        [f" [{mean:.1f}{mark}]" for mean, mark in zip(pairs["mean"], marks, strict=True)],
+        pairs.index,
+        str,
+    )
+    return cells.groupby(pairs.record).first().reindex(records.index)
 
 
 def results_table(
@@ -64,7 +73,8 @@ def results_table(
 ) -> pd.DataFrame:
     """Return cells ``mean ± deviation (n=seeds)``, followed by ``[paper's mean]`` where there is one.
 
-    ``rows`` and ``columns`` name record columns or those that ``labelled`` adds.
+    ``rows`` and ``columns`` name record columns or those that ``labelled`` adds. A star marks a mean that
+    the paper also prints under another caption.
     """
     records = labelled(records)
     keys = [*rows, *columns]
@@ -76,8 +86,7 @@ def results_table(
     cells = records.groupby(keys, observed=True).value.agg(_cell).astype(str)
     if published is not None:
         records["paper"] = _published_cells(records, published)
-        theirs = records.groupby(keys, observed=True).paper.first()
-        cells += theirs.map(lambda mean: "" if pd.isna(mean) else f" [{mean:.1f}]").astype(str)
+        cells += records.groupby(keys, observed=True).paper.first().fillna("").astype(str)
     table = cells.unstack(list(columns), fill_value="not run")
     return table.sort_index(axis=1)
 
@@ -85,3 +94,40 @@ def results_table(
 def means(records: pd.DataFrame, rows: str = "Method", columns: str = "Threat") -> pd.DataFrame:
     """Return the mean of each cell as a number, for computing findings."""
     return labelled(records).pivot_table("value", rows, columns, observed=True)
+
+
+def shared_seeds(records: pd.DataFrame, *within: str) -> pd.DataFrame:
+    """Keep, for each dataset (and each value of ``within``), the seeds that have most of its cells.
+
+    Some splits are easier than others, so means compare only over the same seeds.
+    """
+    group = ["dataset", *within]
+    counts = records.groupby([*group, "seed"]).value.transform("size")
+    return records[counts == counts.groupby([records[column] for column in group]).transform("max")]
+
+
+def _interval(differences: pd.Series) -> pd.Series:
+    values = differences.to_numpy()
+    means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(1)
+    low, high = np.percentile(means, [2.5, 97.5]) if len(values) > 1 else (np.nan, np.nan)
+    return pd.Series({"lead": values.mean(), "low": low, "high": high, "n": len(values)})
+
+
+def paired_leads(
+    records: pd.DataFrame, method: str, by: Sequence[str] = ("Dataset", "Threat")
+) -> pd.DataFrame:
+    """Return a method's ``lead`` over each other ``Method``, seed by seed, in each group of ``by``.
+
+    ``low`` and ``high`` bound a 95% percentile bootstrap over the ``n`` seeds that both have. With
+    few seeds it is too narrow. ``cell`` is all that as text.
+    """
+    by_seed = labelled(records).pivot_table("value", [*by, "seed"], "Method", observed=True)
+    differences = by_seed.drop(columns=method).rsub(by_seed[method], axis=0).stack().dropna()
+    leads = differences.groupby([*by, "Method"], observed=True).apply(_interval).unstack()
+    cells = [
+        f"{row.lead:+.1f}"
+        + f" [{row.low:+.1f}, {row.high:+.1f}]" * (row.n > 1)
+        + f" (n={row.n:.0f})"
+        for row in leads.itertuples()
+    ]
+    return leads.assign(cell=cells)

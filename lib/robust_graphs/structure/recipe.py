@@ -38,7 +38,7 @@ def plan(
     kinds, left_out, ids = {}, defaultdict(list), [*map(as_text, raw.ids)]
     for column, given in columns.items():
         kind = given or column.kind()
-        if column.values == ids:
+        if len(column.values) > len(ids) / 2 and list(column.table.cells[column.name]) == ids:
             kind = "the ids again"
         elif not named and column.mirrors(y):
             kind = "the label again"
