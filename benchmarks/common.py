@@ -1,5 +1,7 @@
 """What the benchmarks share. All time one thread's CPU seconds, so other load hardly matters."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -25,6 +27,11 @@ def seconds_per_step(work: Callable[[int], object], steps: int, repeats: int = 1
     """Return the cost of one more step of ``work(steps)``, leaving out set-up and warm-up."""
     seconds(lambda: work(1))
     return (seconds(lambda: work(1 + steps), repeats) - seconds(lambda: work(1), repeats)) / steps
+
+
+def peak_gigabytes(who: int = resource.RUSAGE_SELF) -> float:
+    """Return the most memory that this process, or its largest child, has held."""
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def report(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

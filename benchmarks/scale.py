@@ -1,32 +1,15 @@
-"""Time and peak memory on the larger inputs. Each job runs in a process of its own.
+"""Time and peak memory of attacks and encoders on PubMed. Each job runs in a process of its own."""
 
-The ogbn-arXiv job reads ogbn-arxiv-structure/ in the data folder (docs/datasets.md).
-"""
-
-import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-import scipy.sparse as sp
-from torch_geometric.data import Data
-from torch_geometric.utils import from_scipy_sparse_matrix
-
 import robust_graphs as rg
-from common import describe_machine, duration, report, seconds
+from common import describe_machine, duration, peak_gigabytes, report, seconds
 from robust_graphs import attacks
-from robust_graphs.data.files import data_folder
-from robust_graphs.data.toy import three_groups
 from robust_graphs.data.transforms import shuffled
 from robust_graphs.encoders.registry import ENCODERS
 from robust_graphs.experiments.probes import accuracy
-
-
-def tree():
-    adjacency = sp.load_npz(data_folder() / "ogbn-arxiv-structure" / "adj_full.npz")
-    edges = from_scipy_sparse_matrix(adjacency + adjacency.T)[0]
-    rg.encoding_tree(three_groups())  # compiles
-    return partial(rg.encoding_tree, Data(edge_index=edges, num_nodes=adjacency.shape[0])), repr
 
 
 def on_pubmed(attack, count, **options):
@@ -53,7 +36,8 @@ def encoders():
     graph = rg.load("pubmed")
 
     def briefly():
-        models = (rg.encoder(name, dataset="pubmed", epochs=3) for name in ENCODERS)
+        trained = [name for name, kind in ENCODERS.items() if hasattr(kind, "epochs")]
+        models = (rg.encoder(name, dataset="pubmed", epochs=3) for name in trained)
         return [model.fit(graph).embed(graph).shape for model in models]
 
     return briefly, lambda shapes: f"{len(shapes)} encoders"
@@ -61,7 +45,6 @@ def encoders():
 
 topology = partial(on_pubmed, attacks.pgd_topology, None, budget=44_324 // 5)
 JOBS = {
-    "tree": ("Encoding tree, ogbn-arXiv's edges", tree),
     "nettack": ("Nettack, 300 PubMed targets", partial(on_pubmed, attacks.nettack, 300, budget=3)),
     "sampled": ("PGD, 20% of PubMed, blocks of 10⁶", partial(topology, block_size=1_000_000)),
     "exact": ("PGD, 20% of PubMed, all pairs", topology),
@@ -74,10 +57,7 @@ def measure(name):
     title, prepare = JOBS[name]
     (work, describe), results = prepare(), []
     taken = seconds(lambda: results.append(work()))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    return title, duration(taken), f"{peak / 1e9:.1f} GB", describe(results[0])
+    return title, duration(taken), f"{peak_gigabytes():.1f} GB", describe(results[0])
 
 
 if __name__ == "__main__":

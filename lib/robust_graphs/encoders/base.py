@@ -16,7 +16,7 @@ from robust_graphs.data.validation import check_graph
 from robust_graphs.nn.model import Differentiable, Model, reusing
 from robust_graphs.nn.propagation import Operator, normalized_adjacency
 from robust_graphs.nn.training import seeded, train
-from robust_graphs.structure.partitions import parts
+from robust_graphs.structure.partitions import MAX_NODES, parts
 
 EpochLoss = Callable[[], Tensor]
 AdjacencyOf = Callable[[Tensor, Tensor], Operator]
@@ -77,7 +77,7 @@ class Encoder(Embedder):
     learning_rate: float = 0.001
     weight_decay: float = 0.0
     patience: int | None = None
-    max_nodes: int = 20_000
+    max_nodes: int = MAX_NODES
 
     def build(self, features: int) -> Any:
         """Return the untrained network: a module whose ``gcn`` embeds, as a ``GCN`` does."""

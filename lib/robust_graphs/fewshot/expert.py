@@ -1,9 +1,11 @@
 """SA²GFM's experts, and their self-supervised information bottleneck (Eq. 3 to 7, Algorithm 1)."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from robust_graphs.data.cache import cached
 from robust_graphs.nn.gcn import PReLU, glorot
@@ -11,6 +13,7 @@ from robust_graphs.nn.link_contrast import link_info_nce, sample_pairs
 from robust_graphs.nn.propagation import Operator, normalized_adjacency
 from robust_graphs.nn.sparse import SparseMatrix, dropout
 from robust_graphs.nn.training import seeded, train
+from robust_graphs.structure.partitions import parts
 
 INITIAL_LOG_VARIANCE = -3.0
 
@@ -83,23 +86,30 @@ class Pretraining:
         return contrast + self.bottleneck * self.ib_weight * gaussian_kl(mean, log_variance)
 
     def run(self, features: Tensor, edge_index: Tensor) -> Expert:
-        """Return a frozen expert trained on ``X'`` [N, width] and sorted edges. Cached."""
+        """Return a frozen expert trained on ``X'`` [N, width] and sorted edges. Cached.
+
+        A large graph is cut into ``parts``, and each epoch trains on the next.
+        """
         return _trained_expert(self, features, edge_index)
 
 
 @cached
 def _trained_expert(settings: Pretraining, features: Tensor, edges: Tensor) -> Expert:
-    adjacency = normalized_adjacency(edges, len(features))
-    smoothed = adjacency @ features
+    def inputs(x: Tensor, edge_index: Tensor) -> tuple[Tensor, SparseMatrix, Tensor]:
+        adjacency = normalized_adjacency(edge_index, len(x))
+        return adjacency @ x, adjacency, edge_index
+
+    turns = cycle(inputs(p.x, p.edge_index) for p in parts(Data(x=features, edge_index=edges)))
     with seeded(settings.seed):
         expert = Expert(features.shape[1], settings.hidden).to(features.device)
         train(
             expert,
-            lambda: settings.loss(expert, smoothed, adjacency, edges),
+            lambda: settings.loss(expert, *next(turns)),
             settings.epochs if edges.numel() else 0,
             settings.learning_rate,
             precision=settings.precision,
         )
     expert.requires_grad_(False)
+    smoothed, adjacency, _ = inputs(features, edges)
     expert.prototype = (adjacency @ expert(smoothed)).mean(0)
     return expert

@@ -25,5 +25,5 @@ def umap_points(z: Tensor) -> tuple[np.ndarray, np.ndarray]:
     umap = UMAP(
         n_neighbors=min(15, len(rows) - 1), init="pca", n_epochs=200, random_state=0, n_jobs=1
     )
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # identical rows
+    with warnings.catch_warnings(action="ignore"):  # of identical rows, and of its own next release
         return rows.numpy(), umap.fit_transform(unit)

@@ -11,6 +11,8 @@ from robust_graphs.data.cache import cached
 from robust_graphs.data.transforms import shuffled
 from robust_graphs.structure.tree import encoding_tree
 
+MAX_NODES = 20_000
+
 
 @cached
 def _louvain(edge_index: Tensor, num_nodes: int, seed: int) -> Tensor:
@@ -31,7 +33,7 @@ PARTITIONS: dict[str, Callable[[Data, int], Tensor]] = {
 }
 
 
-def parts(graph: Data, max_nodes: int) -> list[Data]:
+def parts(graph: Data, max_nodes: int = MAX_NODES) -> list[Data]:
     """Cut a graph into equal induced subgraphs of at most ``max_nodes`` nodes, as Cluster-GCN does.
 
     Whole clusters of the encoding tree are dealt out at random, so a part keeps its nodes' closest
