@@ -156,6 +156,7 @@ def test_features_in_a_file_of_their_own(write):
         "vectors.json": json.dumps({"c": [0, 0, 0], "a": [1, 0, 1], "b": [0, 1, 0]}),
         "rows.csv": "Value,Feature,Node\n1,0,a\n1.0,2,a\n1,1,b\n",
         "bare rows.txt": "a 0 1\na 2 1\nb 1 1\n",
+        "more.csv": "note;node;feature;value\nx;a;0;1,0\nx;a;2;1\nx;b;1;1\n",
         "pairs.csv": "id,word\na,x\nb,y\na,z\n",
         "table.csv": "id,p,q,r\nc,0,0,0\na,1,0,1\nb,0,1,0\n",
     }.items():
@@ -272,6 +273,7 @@ GOOD_EDGES, GOOD_NODES = "source,target\na,b\nb,c\nc,d\n", "id,y,f\na,p,1\nb,p,2
         ("n,x,z\n1,a,b\n", GOOD_NODES, "Say which two"),
         ("source,target,weight\na,b,-1\n", GOOD_NODES, "row 2: the weight '-1'"),
         ("left,right\nann,bo\nbo,cy\n", None, "could be a header or an edge"),
+        (GOOD_EDGES + "d,B\n", None, "row 2: 'b' differs from 'B' only in case"),
         (GOOD_EDGES, GOOD_NODES + "b,q,5\n", "n.csv, row 6: the id 'b' is already in row 3. Merge"),
         (GOOD_EDGES, GOOD_NODES + "e,q", "n.csv, row 6: 2 cells .* cut off"),
         (GOOD_EDGES, GOOD_NODES + ",q,1\n", "row 6: 'id' is empty"),
@@ -301,6 +303,25 @@ GOOD_EDGES, GOOD_NODES = "source,target\na,b\nb,c\nc,d\n", "id,y,f\na,p,1\nb,p,2
 def test_a_bad_table_is_named_with_its_row_and_a_remedy(edges, nodes, message, write):
     with pytest.raises(InputError, match=message):
         rg.read_graph(write("e.csv", edges), nodes and write("n.csv", nodes), label=nodes and "y")
+
+
+def test_dates_totals_and_decomposed_accents(write):
+    def read(*dates, last=""):
+        rows = "".join(f"{node};{date}\n" for node, date in zip("aéc", dates, strict=True))
+        return rg.read_graph(
+            write("e.csv", "from,to\na,e\u0301\nc,a"), write("n.csv", f"id;on\n{rows}{last}")
+        )
+
+    iso = read("2024-01-02", "2024-03-31", "2025-02-01")
+    assert iso.node_ids == list("aéc") and iso.x.flatten().argsort().tolist() == [0, 1, 2]
+    for other in (
+        read("2.1.2024", "31.03.2024", "1.2.2025", last="Total;3"),
+        read("1/2/2024", "3/31/2024", "2/1/2025"),
+        read("Jan 2, 2024", "Mar 31, 2024", "Feb 1, 2025"),
+    ):
+        assert other.x.equal(iso.x)
+    with pytest.raises(InputError, match=r"row 2: '1/2/2024' .* day or its month first"):
+        read("1/2/2024", "3/3/2024", "2/1/2025")
 
 
 def test_the_remedies_work(write):

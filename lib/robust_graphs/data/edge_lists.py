@@ -8,7 +8,7 @@ import pandas as pd
 
 from robust_graphs.data.limits import MAX_NODES, InputError, check_size
 from robust_graphs.data.raw_graph import RawGraph, positions
-from robust_graphs.data.tables import Table, key
+from robust_graphs.data.tables import Table, key, lookalikes
 
 Column = str | int | None
 
@@ -39,6 +39,7 @@ TARGETS = (
 )
 IDS = ("id", "nodeid", "node")
 WEIGHTS = ("weight", "weights")
+TOTALS = ("total", "grandtotal", "sum")
 NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 
 
@@ -111,6 +112,9 @@ def node_rows(nodes: Table, id_column: Column, label: Column, seen: set[str]) ->
         column = nodes.column(id_column, "id")
     else:
         column = nodes.find(IDS) or _likeliest_ids(nodes, seen)
+    first = nodes.cells.iloc[-1, 0]
+    if key(first) in TOTALS and first not in seen:  # a spreadsheet's last row
+        nodes = replace(nodes, cells=nodes.cells[:-1])
     ids = nodes.cells[column]
     if (blank := ids == "").any():
         raise nodes.error(
@@ -171,6 +175,15 @@ def read_edge_list(
     ids = [] if listed is None else list(listed)
     if listed is None or add_unknown:
         ids += _in_order((named | further_ids) - set(ids))
+        if (twins := lookalikes(ids)) and twins[1] >= (0 if listed is None else len(listed)):
+            first, second = (ids[place] for place in twins)
+            raise edges.error(
+                (edges.cells[ends] == second).any(axis=1).idxmax(),
+                (
+                    f"{second!r} differs from {first!r} only in case or spaces. Spell them "
+                    "alike, or list both in a table of nodes."
+                ),
+            )
     check_size(edges.where, len(ids), MAX_NODES, "nodes")
     remedy, table = "Add a row for it, or set add_unknown to add such nodes without data.", None
     if nodes is not None:

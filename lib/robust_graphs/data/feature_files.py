@@ -11,10 +11,12 @@ import scipy.sparse as sp
 
 from robust_graphs.data.edge_lists import IDS, NUMBER
 from robust_graphs.data.limits import InputError, check_features_fit, read_text
+from robust_graphs.data.numbers import Ambiguous, parse_numbers
 from robust_graphs.data.raw_graph import RawGraph, positions
 from robust_graphs.data.tables import Table, as_text
 
 ENTRY = ["node", "feature", "value"]
+VALUES = ("value", "count")
 FEATURES = ("feature", "featureid", "word", "term", "attribute")
 
 
@@ -53,7 +55,9 @@ def entries_of_lists(lists: Mapping[Any, Any], where: str) -> Table:
         raise InputError(f"{where} lists no feature. Leave it out to get structural features.")
     nodes = np.repeat(np.array([*map(as_text, lists)], dtype=object), lengths)
     numeric, even = not any(isinstance(item, str) for item in items), len(set(lengths)) == 1
-    vectors = numeric and any(isinstance(item, float | np.floating) or item < 0 for item in items)
+    vectors = numeric and any(
+        item % 1 or item < 0 or (even and isinstance(item, float | np.floating)) for item in items
+    )
     if numeric and even and not vectors:
         vectors = any(len(set(own)) < len(own) for own in lists.values())
         if not vectors:
@@ -75,8 +79,6 @@ def entries_of_lists(lists: Mapping[Any, Any], where: str) -> Table:
 
 def entries_of_rows(table: Table) -> Table | None:
     """Return a table as (node, feature, value) entries, or None if it has a row for each node."""
-    if table.cells.shape[1] not in (2, 3):
-        return None
     named = table
     if not table.headed:
         position = table.row_naming(FEATURES + IDS)
@@ -85,18 +87,28 @@ def entries_of_rows(table: Table) -> Table | None:
         named = table.with_header(position)
     node = named.find(IDS) or named.cells.columns[0]
     feature = named.find(FEATURES)
-    if feature is None and named.cells[node].is_unique:
+    value, narrow = named.find(VALUES), named.cells.shape[1] in (2, 3)
+    if not ((feature and value) or (narrow and (feature or not named.cells[node].is_unique))):
         return None
-    order = dict.fromkeys([node, *filter(None, [feature]), *named.cells])
-    cells = named.cells[list(order)].set_axis(ENTRY[: len(order)], axis=1)
+    order = list(dict.fromkeys([node, *filter(None, [feature, feature and value]), *named.cells]))[
+        :3
+    ]
+    cells = named.cells[order].set_axis(ENTRY[: len(order)], axis=1)
     return Table(cells.reindex(columns=ENTRY, fill_value="1"), table.where, headed=True)
 
 
-def attach_entries(raw: RawGraph, entries: Table) -> None:
+def attach_entries(raw: RawGraph, entries: Table, decimal: str | None) -> None:
     """Make the entries the graph's feature matrix. Features that are whole numbers are its columns."""
     cells, ids = entries.cells, pd.Index([*map(as_text, raw.ids)], dtype=object)
     rows = positions(cells.node, ids, entries, "the graph", "Add the node, or delete its features.")
-    values = pd.to_numeric(cells.value, errors="coerce").to_numpy(float)
+    codes, written = pd.factorize(cells.value)
+    try:
+        values = parse_numbers([*map(str, written)], decimal)[codes]
+    except Ambiguous as error:
+        place, remedy = error.args
+        raise entries.error(
+            cells.index[codes == place][0], f"{written[place]!r} {remedy}"
+        ) from error
     if (wrong := ~np.isfinite(values) | (cells.feature == "").to_numpy()).any():
         problem = "it needs a feature, and a value like 0.5. Correct or delete it."
         raise entries.error(cells.index[wrong][0], problem)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robust_graphs.data.limits import InputError
-from robust_graphs.data.tables import Table
+from robust_graphs.data.tables import Table, lookalikes
 
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null")
 WHOLE = re.compile(r"(-?\d+)(\.0*)?")
@@ -27,7 +27,7 @@ def read_labels(
 
     Unless ``missing`` says otherwise, -1 is such a marker among the classes 0, 1, 2 and so on.
     """
-    cells = table.cells[column]
+    cells = table.cells[column].str.normalize("NFC")
     written = pd.Series(cells.unique())
     blank = is_missing(written, MISSING if missing is None else missing)
     whole = [WHOLE.fullmatch(name) for name in written[~blank]]
@@ -49,11 +49,8 @@ def read_labels(
             f"{table.where}: {column!r} has {len(names):,} different values, and a label needs 2 to "
             f"{MAX_CLASSES:,}. Label more nodes, or set label to another column."
         )
-    folded = pd.Series([" ".join(name.casefold().split()) for name in names])
-    if folded.duplicated().any():
-        twins = sorted(
-            folded.index[folded == folded[folded.duplicated()].iloc[0]], key=sizes.__getitem__
-        )
+    if twins := lookalikes(names):
+        twins.sort(key=sizes.__getitem__)
         raise fault(
             twins[0],
             f"differs from {names[twins[-1]]!r} only in case or spaces. Spell them alike, or rename one.",

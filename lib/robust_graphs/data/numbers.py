@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 ORNAMENTS = re.compile(r"[\s'’$€£¥%]")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+DATE = re.compile(
+    r"(\d{1,4}|[A-Za-z]{3,9})[ ./-]+(\d{1,2}|[A-Za-z]{3,9})[ ./,-]+(\d{1,4})([ T]\d\d?:.*)?"
+)
+DATE_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?")
     for mark, other in (",.", ".,")
 }
 
 
-class AmbiguousNumber(ValueError):
-    """Its argument is a value whose comma could mark thousands or decimals."""
+class Ambiguous(ValueError):
+    """Its arguments are the place of a value that can be read in two ways, and what to do."""
 
 
 def _float(text: str) -> float:
@@ -34,12 +38,30 @@ def _decimal_mark(values: Sequence[str]) -> str:
     if any(not GROUPED[","].fullmatch(value) for value in commas):
         return ","
     if commas and not any("." in value or value.count(",") > 1 for value in values):
-        raise AmbiguousNumber(commas[0])
+        remedy = "has a comma that could mark thousands or decimals. Set decimal to ',' or '.'."
+        raise Ambiguous(values.index(commas[0]), remedy)
     return "."
 
 
+def _days(dates: list[str]) -> np.ndarray | None:
+    """Return the days since 1970 of dates written as three words, if one order fits them all."""
+    orders = [*DATE_ORDERS, *(order.replace("Y", "y") for order in DATE_ORDERS)]
+    readings = (pd.to_datetime(dates, format=order, errors="coerce") for order in orders)
+    fitting = [reading for reading in readings if not reading.hasnans]
+    for other in fitting[1:]:
+        if (differ := other != fitting[0]).any():
+            remedy = (
+                "could have its day or its month first. Write the dates as 2024-12-31, or "
+                "ignore the column."
+            )
+            raise Ambiguous(int(differ.argmax()), remedy)
+    return (
+        ((fitting[0] - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float) if fitting else None
+    )
+
+
 def parse_numbers(values: Sequence[str], decimal: str | None = None) -> np.ndarray:
-    """Return the values as numbers, NaN where one is none. ISO dates become days.
+    """Return the values as numbers, NaN where one is none. Dates become days.
 
     >>> parse_numbers(["1.234,5", "€ 2,5", "−3", "many"])
     array([1234.5,    2.5,   -3. ,    nan])
@@ -48,9 +70,11 @@ def parse_numbers(values: Sequence[str], decimal: str | None = None) -> np.ndarr
         plain = np.array([*map(_float, values)])
         if not np.isnan(plain).any():
             return plain
-    if all(map(ISO_DATE.fullmatch, values)):
-        dates = pd.to_datetime(pd.Series(values), format="ISO8601", errors="coerce", utc=True)
-        return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+    dates = [
+        " ".join(date.groups()[:3]) for date in takewhile(bool, map(DATE.fullmatch, values)) if date
+    ]
+    if len(dates) == len(values) and (days := _days(dates)) is not None:
+        return days
     bare = [re.sub(r"^\((.*)\)$|^−(.*)", r"-\1\2", ORNAMENTS.sub("", value)) for value in values]
     decimal = decimal or _decimal_mark(bare)
     thousands = "." if decimal == "," else ","

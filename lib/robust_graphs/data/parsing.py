@@ -108,7 +108,12 @@ def _feature_source(features: Any) -> tuple[Table | None, Table | None]:
 
 
 def parse(
-    source: Any, nodes: Any, features: Any, columns: dict[str, Column], add_unknown: bool
+    source: Any,
+    nodes: Any,
+    features: Any,
+    columns: dict[str, Column],
+    add_unknown: bool,
+    decimal: str | None,
 ) -> tuple[RawGraph, list[str] | None]:
     """Return the raw graph, and the table's feature columns if a file of features settles them."""
     if (suffix := _suffix(source)) in (".cites", ".content"):
@@ -141,7 +146,7 @@ def parse(
         same_id = columns["id"] if wide.row_naming([key(columns["id"])]) is not None else None
         return raw, _join(raw, wide, same_id, None, by_row=False)
     if entries is not None:
-        feature_files.attach_entries(raw, entries)
+        feature_files.attach_entries(raw, entries, decimal)
     elif features is not None:
         matrices.attach_matrix(raw, features)
     return raw, None if raw.matrix is None else []

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from robust_graphs.data.limits import InputError
-from robust_graphs.data.tables import Table
+from robust_graphs.data.tables import Table, folded
 
 
 @dataclass
@@ -57,11 +57,13 @@ class RawGraph:
 def positions(cells: pd.Series, ids: pd.Index, table: Table, nodes: str, remedy: str) -> np.ndarray:
     """Return the place among ``ids`` of each cell, or name the first row that has none."""
     found = ids.get_indexer(cells)
+    if (found < 0).any() and (composed := ids.str.normalize("NFC")).is_unique:
+        found = composed.get_indexer(
+            cells.str.normalize("NFC")
+        )  # an accent can be stored in two ways
     if (unknown := found < 0).any():
         name = cells[unknown].iloc[0]
-        alike = ids[
-            ids.str.casefold().str.lstrip("0") == name.casefold().removesuffix(".0").lstrip("0")
-        ]
+        alike = ids[ids.map(folded).str.lstrip("0") == folded(name).removesuffix(".0").lstrip("0")]
         hint = f"Ids must match exactly, and there is a {alike[0]!r}." if len(alike) else remedy
         raise table.error(cells.index[unknown][0], f"the node {name!r} is not in {nodes}. {hint}")
     return found

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -24,6 +25,20 @@ COMMENT = re.compile(r"([#%]+|//)(\s|$)|sep=.?$")
 def key(name: object) -> str:
     """Return a column's name without what people vary: case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def folded(text: str) -> str:
+    """Return text without the differences that a reader would not notice or mean: case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def lookalikes(names: list[str]) -> list[int]:
+    """Return the places of the first two names that are equal once folded, or none."""
+    seen: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if (first := seen.setdefault(folded(name), place)) != place:
+            return [first, place]
+    return []
 
 
 def as_text(value: Any) -> str:

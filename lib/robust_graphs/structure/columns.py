@@ -14,8 +14,8 @@ import pandas as pd
 import torch.nn.functional as F
 
 from robust_graphs.data.labels import is_missing
-from robust_graphs.data.numbers import AmbiguousNumber, parse_numbers
-from robust_graphs.data.tables import Table
+from robust_graphs.data.numbers import Ambiguous, parse_numbers
+from robust_graphs.data.tables import Table, folded
 from robust_graphs.structure.text import embed_texts
 
 Step = dict[str, Any]
@@ -23,7 +23,6 @@ Step = dict[str, Any]
 KINDS = ("number", "category", "text")
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key)|index|unnamed: \d+)|.*[a-z]I[dD]")
-DATE = re.compile(r"\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}( .*)?")
 FEW, MAX_CATEGORIES, MAX_DEVIATIONS = 20, 1000, 5
 
 
@@ -49,12 +48,8 @@ class Column:
     def parsed(self) -> np.ndarray:
         try:
             return parse_numbers(self.values, self.decimal)
-        except AmbiguousNumber as error:
-            place = next(n for n, value in enumerate(self.values) if "," in value)
-            problem = (
-                "has a comma that could mark thousands or decimals. Set decimal to ',' or '.'."
-            )
-            raise self._fault(place, problem) from error
+        except Ambiguous as error:
+            raise self._fault(*error.args) from error
 
     def numbers(self) -> np.ndarray:
         """Return each row's number [N], NaN where it is missing."""
@@ -74,10 +69,10 @@ class Column:
         all_different = distinct == len(filled) > 1
         if ID_NAME.fullmatch(self.name):
             return "an identifier" if all_different or distinct > MAX_CATEGORIES else "category"
-        if all(map(DATE.fullmatch, self.values)) and not np.isfinite(self.parsed).all():
-            return "dates not written as 2024-12-31"
         if np.isfinite(self.parsed)[filled].mean() > 0.8:
             return "number"
+        if distinct == 1 and len(filled) == len(self.codes):
+            return "the same everywhere"
         worded = np.mean([" " in value or not value.isascii() for value in self.values]) > 0.3
         if distinct <= min(len(filled) / (5 if worded else 2), MAX_CATEGORIES) or (
             distinct <= FEW and not all_different
@@ -99,7 +94,7 @@ class Column:
         """Return what is to be done to this column."""
         step: Step = {"column": self.name, "kind": kind}
         if kind == "category":
-            return step | {"categories": sorted({value.casefold() for value in self.values})}
+            return step | {"categories": sorted({folded(value) for value in self.values})}
         if kind == "text":
             return step | {"model": text_model}
         numbers = self.numbers()
@@ -121,7 +116,7 @@ class Column:
             return np.nan_to_num(numbers)[:, None]
         if step["kind"] == "category":
             places = pd.Index(step["categories"]).get_indexer(
-                [value.casefold() for value in self.values]
+                [folded(value) for value in self.values]
             )
             return np.append(places, -1)[self.codes, None] == np.arange(len(step["categories"]))
         vectors = F.normalize(embed_texts(self.values or [""], step["model"]))

@@ -103,7 +103,7 @@ def read_graph(
     if decimal is not None:
         check_choice(decimal, (".", ","), "decimal mark")
     named = {"id": id, "label": label, "source": source, "target": target}
-    raw, settled = parse(edges, nodes, features, named, add_unknown)
+    raw, settled = parse(edges, nodes, features, named, add_unknown, decimal)
     edge_index, y, class_names = _undirected(raw), np.full(len(raw.ids), -1), list[str]()
     missing = None if missing is None else list(map(str, _names(missing)))
 

@@ -1,0 +1,73 @@
+"""Wall time and peak memory of the robust-graphs command, each run with an empty cache.
+
+It reads user_formats/ in the data folder (docs/datasets.md). Close other programs first.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from common import describe_machine, duration, report
+from robust_graphs.data.files import data_folder
+
+FILES = data_folder() / "user_formats"
+COMMAND = Path(sys.executable).with_name("robust-graphs")
+
+
+def facebook(folder):
+    """Return the arguments of the Facebook pages graph, with five labels a class."""
+    nodes = pd.read_csv(FILES / "facebook_pages/facebook_target.csv")
+    nodes["page_type"] = nodes.groupby("page_type").sample(5, random_state=0).page_type
+    nodes.to_csv(folder / "nodes.csv", index=False)
+    return [
+        FILES / "facebook_pages/facebook_edges.csv",
+        "--nodes",
+        "nodes.csv",
+        "--label",
+        "page_type",
+    ]
+
+
+def run(arguments, folder):
+    """Return the seconds, and the most memory that the command and its children held together."""
+    environment = os.environ | {"ROBUST_GRAPHS_CACHE": tempfile.mkdtemp(dir=folder)}
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [COMMAND, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
+        time.sleep(0.03)
+    if process.returncode:
+        raise SystemExit(f"robust-graphs {arguments[0]} failed.")
+    return duration(time.perf_counter() - started), f"{peak / 1e9:.1f} GB"
+
+
+def rows(folder):
+    pages, cora = facebook(folder), [FILES / "cora_linqs/cora.cites"]
+    words = ["--features", FILES / "facebook_pages/facebook.json"]
+    jobs = {
+        "--help": ["--help"],
+        "predict, Cora": ["predict", *cora],
+        "predict, Facebook pages, 4,714 features": ["predict", *pages, *words],
+        "predict, Facebook pages, their names as text": ["predict", *pages],
+        "embed, Facebook pages, 4,714 features": ["embed", *pages, *words],
+        "audit, Cora": ["audit", *cora],
+    }
+    for title, arguments in jobs.items():
+        if any(word in title for word in sys.argv[1:] or [""]):
+            yield title, *run(arguments, folder)
+
+
+if __name__ == "__main__":
+    describe_machine()
+    with tempfile.TemporaryDirectory() as scratch:
+        report(["Command", "Wall time", "Peak memory"], rows(Path(scratch)))
