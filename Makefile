@@ -17,6 +17,8 @@ lab: $(READY)
 bench: $(READY)
 	TQDM_DISABLE=1 $(BIN)/python benchmarks/attack_speed.py
 	TQDM_DISABLE=1 $(BIN)/python benchmarks/training_speed.py
+	TQDM_DISABLE=1 $(BIN)/python benchmarks/adaptive_speed.py
+	TQDM_DISABLE=1 $(BIN)/python benchmarks/fewshot_speed.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -5,6 +5,8 @@ sides take ``--steps`` steps, which counts against ours: set-up weighs more in a
 """
 
 import argparse
+import os
+import tempfile
 from functools import partial
 
 import robust_graphs as rg
@@ -14,38 +16,36 @@ from robust_graphs.experiments.sources import MIRRORED_SOURCES
 from robust_graphs.experiments.splits import few_shot_split
 
 
-def rows(name, methods, steps, label_free):
-    graph, sources = rg.load(name), [rg.load(source) for source in MIRRORED_SOURCES[name]]
+def timed(model, graph, sources, steps):
+    """Return a method's cells, given an empty cache."""
+    pretraining = seconds(partial(model.pretrain, sources), use_cache=True)
+    if hasattr(model, "epochs") and graph.num_edges > 100_000:
+        model = model.with_settings(epochs=min(model.epochs, steps))
     support = few_shot_split(graph.y).support
-    for method in methods:
-        model = rg.classifier(method)
-        if hasattr(model, "epochs") and graph.num_edges > 100_000:
-            model = model.with_settings(epochs=min(model.epochs, steps))
-        # Pretraining does not depend on the steps, so the default model's cache entry serves.
-        pretrain = partial(rg.classifier(method).pretrain, sources)
-        seconds(lambda: setattr(model, "pretrained", pretrain().pretrained), use_cache=True)  # noqa: B023
-        fit = partial(model.fit, graph, support, graph.y[support])
-        seconds(fit, use_cache=True)
-        ours = seconds(fit, repeats=2, use_cache=True)
+    fit = partial(model.fit, graph, support, graph.y[support])
+    first, ours = seconds(fit, use_cache=True), seconds(fit, repeats=2, use_cache=True)
+    cells = ["", duration(ours), ""]
+    if model.name in PLAIN:
         with plainly(model):
-            plain = seconds(fit, use_cache=True)
-        apart = (
-            [duration(max(seconds(fit) - ours, 0)), duration(seconds(pretrain))]
-            if label_free
-            else []
-        )
-        yield name, method, getattr(model, "epochs", 100), *compared(plain, ours), *apart
+            cells = compared(seconds(fit, use_cache=True), ours)
+    apart = [duration(time) if time > 0.1 else "" for time in (first - ours, pretraining)]
+    return getattr(model, "epochs", 100 if model.name in PLAIN else 0), *cells, *apart
+
+
+def rows(name, methods, steps):
+    graph, sources = rg.load(name), [rg.load(source) for source in MIRRORED_SOURCES[name]]
+    for method in methods:
+        with tempfile.TemporaryDirectory() as os.environ["ROBUST_GRAPHS_CACHE"]:
+            yield name, method, *timed(rg.classifier(method), graph, sources, steps)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=["cora", "computers"])
-    parser.add_argument("--methods", nargs="+", default=list(PLAIN))
-    parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--label-free", action="store_true", help="also time that, with no cache")
+    parser.add_argument("--methods", nargs="+", default=[*PLAIN, "sa2gfm-plus"])
+    parser.add_argument("--steps", type=int, default=25)
     options = parser.parse_args()
     describe_machine()
-    header = ["Graph", "Method", "Steps", "Plain", "Ours", "Ratio"]
-    header += ["Label-free, target", "Pretraining"] * options.label_free
+    header = ["Graph", "Method", "Steps", "Plain", "Ours", "Ratio", "Once a graph", "Pretraining"]
     for graph in options.graphs:
-        report(header, rows(graph, options.methods, options.steps, options.label_free))
+        report(header, rows(graph, options.methods, options.steps))

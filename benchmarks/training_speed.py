@@ -1,7 +1,6 @@
 """Epoch times beside the plain PyG form of the same model, and the other training targets."""
 
 import sys
-from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -13,8 +12,6 @@ import robust_graphs as rg
 from common import compared, describe_machine, duration, report, seconds, seconds_per_step
 from robust_graphs.data import cache
 from robust_graphs.data.transforms import scale_rows
-from robust_graphs.experiments.splits import few_shot_split
-from robust_graphs.experiments.sweep import one_thread
 
 
 def convolutions(*layers):
@@ -98,25 +95,17 @@ def epoch_rows(name):
             )
 
 
-def sa2gfm_fit():
-    graph = rg.load("cora")
-    support = few_shot_split(graph.y).support
-    model = rg.classifier("sa2gfm").pretrain([rg.load("citeseer"), rg.load("pubmed")])
-    fit = partial(model.fit, graph, support, graph.y[support])
-    with one_thread():
-        fit()
-    return seconds(fit, repeats=2, use_cache=True)
-
-
-def rgib_fit():
+def whole_fit(name):
     """Return wall time on all cores: the one figure here that other load disturbs."""
     with cache.disabled():
-        return rg.encoder("rgib").fit(rg.load("cora")).seconds
+        return rg.encoder(name).fit(rg.load("cora")).seconds
 
 
 if __name__ == "__main__":
     describe_machine()
     names = sys.argv[1:] or ["cora", "citeseer", "pubmed"]
     report(["Graph", "Job", "PyG", "Ours", "Ratio"], (r for n in names for r in epoch_rows(n)))
-    print(f"\nSA²GFM fit on Cora, label-free work cached: {duration(sa2gfm_fit())}")
-    print(f"RGIB fit on Cora, on {torch.get_num_threads()} threads: {duration(rgib_fit())}")
+    for name in ("rgib", "rgib-plus"):
+        print(
+            f"\n{name} fit on Cora, on {torch.get_num_threads()} threads: {duration(whole_fit(name))}"
+        )

@@ -10,6 +10,7 @@ from torch_geometric.utils import to_undirected
 import robust_graphs as rg
 from oracles import dense, normalized
 from robust_graphs.data.toy import planted_partition, three_groups
+from robust_graphs.structure import alignment
 from robust_graphs.structure.alignment import Projection
 from robust_graphs.structure.augmentation import Augmentation
 from robust_graphs.structure.edge_pagerank import edge_pagerank
@@ -139,3 +140,11 @@ def test_fusion_concatenates_two_blocks_at_their_scales(graph, text_model):
     _, features = Augmentation(text_model=text_model, width=8).fit(graph)
     sizes = [block.square().mean().sqrt().item() for block in features.split(8, dim=1)]
     assert sizes == pytest.approx([1, 0.25], abs=1e-3)
+
+
+def test_a_large_sparse_matrix_is_projected_as_a_dense_one_would_be(monkeypatch):
+    x = planted_partition(300, classes=4, features=200).x
+    expected = Projection(x, 3)(x)
+    monkeypatch.setattr(alignment, "MAX_DENSE", 0)
+    assert x.mean() < 0.2
+    assert_close(Projection(x, 3)(x).abs(), expected.abs(), atol=0.02, rtol=0)

@@ -180,7 +180,7 @@ def read_edge_list(
             raise edges.error(
                 (edges.cells[ends] == second).any(axis=1).idxmax(),
                 (
-                    f"{second!r} differs from {first!r} only in case or spaces. Spell them "
+                    f"{second!r} differs from {first!r} only in case, spaces or encoding. Spell them "
                     "alike, or list both in a table of nodes."
                 ),
             )

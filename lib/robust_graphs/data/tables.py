@@ -47,7 +47,7 @@ def as_text(value: Any) -> str:
         return value.strip()
     if pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value == int(value):
+    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value == int(value):
         return str(int(value))
     return str(value)
 
@@ -199,7 +199,7 @@ def _with_vectors_spread(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     for name, values in frame.items():
         first = values.dropna()[:1]
         if values.dtype == object and len(first) and np.ndim(first.iloc[0]) == 1:
-            vectors = [np.asarray(v).tolist() if np.ndim(v) else [] for v in values]
+            vectors: list[Any] = [np.asarray(v).tolist() if np.ndim(v) else [] for v in values]
             if len(set(map(len, vectors)) - {0}) > 1:
                 raise InputError(
                     f"{where}: the lists in column {name!r} differ in length. Pass them as features, "

@@ -20,7 +20,7 @@ def _checksum(tensors: dict[str, Tensor], description: str) -> str:
     digest = xxhash.xxh3_128(description.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.flatten().view(torch.uint8).numpy())
+        digest.update(tensor.flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()
 
 

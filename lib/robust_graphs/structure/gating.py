@@ -13,7 +13,7 @@ from robust_graphs.structure.neighbours import nearest_neighbours
 
 NEIGHBOURS = 10
 LEAK = 0.05
-BLOCK = 2**18
+BLOCK = 2**22  # entries weighted at once, so that no temporary is the size of a large matrix
 
 
 class Reader(nn.Module):
@@ -28,24 +28,24 @@ class Reader(nn.Module):
 
     def __init__(self, x: Tensor, width: int, damping: bool = True, idf: bool = True) -> None:
         super().__init__()
-        sizes = F.normalize(x)[x != 0].abs()
+        blocks = x.split(max(BLOCK // x.shape[1], 1))
+        sizes = torch.cat([F.normalize(block)[block != 0].abs() for block in blocks])
         smallest = sizes.kthvalue(len(sizes) // 10 + 1).values if len(sizes) else x.new_zeros(())
         self.register_buffer("floor", (damping * smallest / 2).clamp(min=1e-12))
-        self.register_buffer("rarity", 1 - idf * (x.count_nonzero(0).clamp(min=1) / len(x)).log())
-        self.projection = Projection(self._weighted(x), width)
+        counts = torch.stack([block.count_nonzero(0) for block in blocks]).sum(0)
+        self.register_buffer("rarity", 1 - idf * (counts.clamp(min=1) / len(x)).log())
+        weighted = torch.empty_like(x)
+        for block, place in zip(blocks, weighted.split(len(blocks[0])), strict=True):
+            place.copy_(self._weighted(block))
+        self.projection = Projection(weighted, width)
 
     def _weighted(self, x: Tensor) -> Tensor:
-        blocks = []
-        for block in x.split(
-            max(BLOCK // x.shape[1], 1)
-        ):  # keeps the temporaries in the CPU's cache
-            block = F.normalize(block)
-            strength = (block / self.floor).square().clamp(LEAK, 1)
-            blocks.append(F.normalize(block * strength * self.rarity))
-        return torch.cat(blocks)
+        x = F.normalize(x)
+        return F.normalize(x * (x / self.floor).square().clamp(LEAK, 1) * self.rarity)
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.normalize(self.projection(self._weighted(x)))
+        blocks = x.split(max(BLOCK // x.shape[1], 1))
+        return F.normalize(torch.cat([self.projection(self._weighted(block)) for block in blocks]))
 
 
 @cached
