@@ -1,7 +1,7 @@
 """From the methods, threats and seeds that a user asks for to the runs of a sweep."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from robust_graphs.attacks.edits import Edits
 from robust_graphs.data import cache
 from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.validation import check_choice
+from robust_graphs.experiments import ledger
 from robust_graphs.experiments.runs import Rows, Run
 from robust_graphs.nn.model import Model
 
@@ -144,17 +145,16 @@ class Trial:
         path = cache.entry("adaptive", victim.digest, victim.method.model, own)
         return cache.read_or_compute(path, lambda: victim.attack(own))
 
-    def run(self, threat: Threat, columns: dict[str, Any]) -> Run:
-        name = "@".join(filter(None, [threat.name, threat.made_for]))
-        victim = self.rivals.get(threat.made_for, self)
-        rests_on = [(trial.digest, trial.method.model) for trial in (self, victim)]
-        return Run(
-            columns
-            | self.method.columns()
-            | {"threat": name, "budget": threat.budget, "seed": self.seed},
-            partial(self.score, threat),
-            cache.entry("runs", rests_on, threat),
-        )
+    def runs(self, threats: list[Threat], columns: dict[str, Any]) -> Iterator[Run]:
+        """Yield a run for each threat, but for those that an open ledger skips."""
+        shared, book = columns | self.method.columns() | {"seed": self.seed}, ledger.current.get()
+        for threat in threats:
+            name = "@".join(filter(None, [threat.name, threat.made_for]))
+            own = shared | {"threat": name, "budget": threat.budget}
+            if not (book and book.skips(own)):
+                victim = self.rivals.get(threat.made_for, self)
+                rests_on = [(trial.digest, trial.method.model) for trial in (self, victim)]
+                yield Run(own, partial(self.score, threat), cache.entry("runs", rests_on, threat))
 
 
 def batches_of(
@@ -175,4 +175,4 @@ def batches_of(
             raise ValueError(
                 f"An adaptive attack needs {trial.method.label} to have differentiable(graph)."
             )
-    return [[trial.run(threat, columns) for threat in threats] for trial, columns in trials]
+    return [list(trial.runs(threats, columns)) for trial, columns in trials]

@@ -27,9 +27,9 @@ class Ledger:
         self.asked: list[dict[str, Any]] = []
         self.failures: list[tuple[Run, str]] = []
 
-    def skips(self, run: Run) -> bool:
-        done = tuple(run.columns[column] for column in RUN) in self.done
-        self.asked.append(run.columns | {"done": done})
+    def skips(self, columns: dict[str, Any]) -> bool:
+        done = tuple(columns[column] for column in RUN) in self.done
+        self.asked.append(columns | {"done": done})
         return done or self.dry
 
     @contextmanager

@@ -1,5 +1,7 @@
 """Which graphs a target's methods pretrain on."""
 
+import functools
+
 from torch_geometric.data import Data
 
 from robust_graphs.data.catalogue import BUNDLED_NAMES, CATALOGUE, PAPER_SOURCES, load
@@ -24,7 +26,12 @@ def setting(target: str, sources: tuple[str, ...]) -> str:
     return "cross-dataset" if shared else "cross-domain"
 
 
+@functools.cache
+def _width(name: str) -> int:
+    return load(name).num_features
+
+
 def other_bundled_names(graph: Data) -> list[str]:
     """Name the bundled graphs that are not this one, nor a cut, reordered or attacked copy of it."""
     own = str(graph.get("name", "")).removesuffix("-planetoid")
-    return [n for n in BUNDLED_NAMES if n != own and load(n).num_features != graph.num_features]
+    return [name for name in BUNDLED_NAMES if name != own and _width(name) != graph.num_features]

@@ -64,12 +64,11 @@ def sweep(
     """
     if jobs is not None and jobs < 1:
         raise ValueError(f"jobs must be 1 or more, got {jobs}.")
-    book = ledger.current.get()
     runs: list[Run] = []
     outcomes: dict[int, Outcome] = {}
     pending = []
     for batch in batches:
-        numbered = dict(enumerate((r for r in batch if not (book and book.skips(r))), len(runs)))
+        numbered = dict(enumerate(batch, len(runs)))
         runs += numbered.values()
         outcomes |= {n: rows for n, run in numbered.items() if (rows := cache.read(run.entry))}
         if missing := {n: run for n, run in numbered.items() if n not in outcomes}:
@@ -91,7 +90,7 @@ def sweep(
         [run.columns | row for run, rows in ordered if isinstance(rows, list) for row in rows]
     )
     failures = [(run, trace) for run, trace in ordered if isinstance(trace, str)]
-    if book:
+    if book := ledger.current.get():
         book.failures += failures
     elif failures:
         raise SweepError(failures, records)

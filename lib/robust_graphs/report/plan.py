@@ -10,6 +10,10 @@ from filelock import FileLock
 
 from robust_graphs.experiments.records import IDENTITY, read_records
 
+CAVEAT = """Runs done and left, and hours for the rest on {cores} cores, from the committed records' times.
+That is too low where a recorded run found its training or attack in the cache, as most of RGIB's did.
+Walk-throughs and measurements outside sweeps are not counted."""
+
 
 def _size(graph: Any) -> float:
     """Return a number that a run's time is roughly proportional to."""
@@ -55,9 +59,4 @@ def summary(path: Path, cores: int) -> str:
     table = pd.concat([table, table.agg(["sum"]).rename({"sum": "all"})]).astype(
         {"done": int, "left": int}
     )
-    return (
-        f"\n{table.to_string(float_format='{:.1f}'.format)}\n\nRuns done and left, and hours for "
-        "the rest on "
-        f"{cores} cores: a rough figure, from the times in the committed records.\nWalk-throughs and "
-        "measurements outside sweeps are not counted."
-    )
+    return f"\n{table.to_string(float_format='{:.1f}'.format)}\n\n{CAVEAT.format(cores=cores)}"

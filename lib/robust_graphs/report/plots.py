@@ -1,6 +1,7 @@
 """The drawings that several notebooks share."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import networkx as nx
@@ -62,7 +63,7 @@ def draw_graph(
 
 def method_palette(methods: Sequence[str]) -> dict[str, Any]:
     """Return each method's own colour, and spare ones for variants and users' methods."""
-    spare = iter(sns.color_palette("dark", len(methods)))
+    spare = cycle(sns.color_palette("dark")[n] for n in (0, 2, 4, 9, 7, 8, 5, 6))  # none near red
     return {method: PALETTE.get(method) or next(spare) for method in methods}
 
 

@@ -92,7 +92,9 @@ class Study:
         if isinstance(dataset, str) and not Path(dataset).suffix:
             if dataset not in self._loaded:
                 self._loaded[dataset] = self._from_catalogue(dataset)
-            return replace(self._loaded[dataset])
+            graph = self._loaded[dataset]
+            # A dry run computes nothing, and hashing the features would be most of its time.
+            return replace(graph, x=graph.x[:, :1].contiguous() if self.plan else graph.x)
         if not isinstance(dataset, Data):
             dataset = read_graph(**dataset) if isinstance(dataset, dict) else read_graph(dataset)
         return replace(dataset, name=dataset.get("name", "graph"))

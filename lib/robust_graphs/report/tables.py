@@ -55,7 +55,7 @@ def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Serie
     keys = ["dataset", "task", "method", "threat", "metric"]
     pairs = records.reset_index(names="record").merge(published, on=keys)
     pairs = pairs[pairs.level.isna() | (pairs.level == pairs.budget)]
-    pairs = pairs[(pairs.variant == "") & (pairs.scored != "targets")]
+    pairs = pairs[(pairs.variant == "") & (pairs.scored != "targets") & pairs.shots.isin([0, 5])]
     marks = pairs.get("repeated", pd.Series(False, pairs.index)).map({True: "*", False: ""})
     cells = pd.Series(
         [f" [{mean:.1f}{mark}]" for mean, mark in zip(pairs["mean"], marks, strict=True)],

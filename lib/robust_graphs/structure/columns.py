@@ -83,6 +83,8 @@ class Column:
     def mirrors(self, y: np.ndarray) -> bool:
         """Tell whether this is the label again under another name, as a class's code would be."""
         known = y >= 0
+        if len(self.values) > MAX_CATEGORIES:
+            return False
         if known.sum() < FEW and not np.array_equal(known, self.codes >= 0):
             return False
         own, classes = self.codes[known], len(np.unique(y[known]))

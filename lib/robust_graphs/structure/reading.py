@@ -1,5 +1,6 @@
 """``read_graph``: a user's files or objects to a graph that every model takes."""
 
+import functools
 import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -120,6 +121,7 @@ def read_graph(
             f"Unlabelled nodes: {(y < 0).sum():,}{marked}",
         ]
 
+    @functools.cache
     def column(name: str | int, option: str) -> Column:
         table = _table(raw, option)
         if (found := table.column(name, option)) == label:
@@ -148,11 +150,7 @@ def read_graph(
         if unused := [name for name in offered if name not in {own.name for own in chosen}]:
             raw.notes.append(f"Not used, as not among columns: {recipe.listed(unused)}")
         steps = recipe.plan(raw, chosen, y, str(text_model), named=columns is not None)
-    used = {
-        step["column"]: column(step["column"], "the model's columns")
-        for step in steps
-        if "column" in step
-    }
+    used = {step["column"]: column(step["column"], "columns") for step in steps if "column" in step}
     x = recipe.follow(raw, steps, used, edge_index)
 
     name = Path(edges).stem if isinstance(edges, str | Path) else "graph"
