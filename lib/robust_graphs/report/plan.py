@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from robust_graphs.experiments.records import IDENTITY, read_records
 
-CAVEAT = """Runs done and left, and hours for the rest on {cores} cores, from the committed records' times.
+CAVEAT = """Runs done and left, and hours for the rest on {cores} cores, from the records' times.
 That is too low where a recorded run found its training or attack in the cache, as most of RGIB's did.
 Walk-throughs and measurements outside sweeps are not counted."""
 
