@@ -199,8 +199,8 @@ def test_the_summary_says_what_was_done(write):
         "1 duplicates and 1 self-loops",
         "Weights: 0 to 2.5, not used; 1 edges of weight 0 dropped",
         "Isolated nodes: 2",
-        "Missing values: f 2",
-        "Classes: 0 2, 1 2",
+        "Missing values: f (2)",
+        "Classes: 0 (2), 1 (2)",
         "Unlabelled nodes: 1 (blank or -1)",
         "Edge columns not used: when",
     ):

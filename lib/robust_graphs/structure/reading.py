@@ -112,7 +112,7 @@ def read_graph(
     if label is not None:
         y, class_names, markers = read_labels(_table(raw, "label"), label, missing, min_labels)
         sizes = [
-            f"{name} {size:,}"
+            f"{name} ({size:,})"
             for name, size in zip(class_names, np.bincount(y[y >= 0]), strict=True)
         ]
         marked = f" (blank or {recipe.listed(markers)})" if markers else ""

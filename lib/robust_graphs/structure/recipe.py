@@ -107,7 +107,7 @@ def follow(
     gaps = Counter({name: int((column.codes < 0).sum()) for name, column in columns.items()})
     if gaps.total():
         raw.notes.append(
-            f"Missing values: {listed([f'{name} {n:,}' for name, n in gaps.most_common() if n])}"
+            f"Missing values: {listed([f'{name} ({n:,})' for name, n in gaps.most_common() if n])}"
         )
     return torch.from_numpy(
         blocks[0].astype(np.float32, copy=False)
