@@ -118,13 +118,13 @@ def plot():
     use_style()
     rows = pd.read_csv(RESULTS).query("epochs == 'all'").sort_values("nodes")
     rows = rows[rows.groupby("job").nodes.transform("size") > 1]
-    figure, axes = plt.subplots(1, 2, figsize=(8.5, 3))
+    figure, axes = plt.subplots(1, 2, figsize=(9.5, 3))
     for job, own in rows.groupby("job"):
         for ax, column in zip(axes, ("seconds", "GB"), strict=True):
             ax.plot(own.nodes / 1000, own[column], marker="o", label=TITLES.get(job, job.title()))
     for ax, label in zip(axes, ("CPU seconds on one thread", "peak memory (GB)"), strict=True):
         ax.set(xlabel="thousands of nodes", ylabel=label, xlim=(0, None), ylim=(0, None))
-    axes[0].legend()
+    axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
     save_figure(figure, Path(__file__).parents[1] / "figures" / "paper" / "scaling")
 
 
