@@ -72,6 +72,7 @@ SAVED = {
     "empty rows": lambda f: "\n" + csv(f).replace("\n", "\n\n,\n", 3) + "\n\n",
     "title": lambda f: "My graph\nExported in May, by me\n\n" + csv(f),
     "title from a spreadsheet": lambda f: "My graph" + "," * (f.shape[1] - 1) + "\n" + csv(f),
+    "spaces, title": lambda f: "My graph as it was in May\n" + csv(f, sep=" ", na_rep="?"),
     "comments": lambda f: "# made by a script, today\n#\n" + csv(f),
     "index column": lambda f: csv(f, index=True),
     "trailing commas": lambda f: csv(f, lineterminator=",\n"),

@@ -127,11 +127,14 @@ def _layout(text: str) -> tuple[str, int, int]:
         lower = list(widths.values())[(len(widths) - 1) // 2 :]
         width, count = max(Counter(lower).items(), key=lambda pair: pair[::-1])
         fitting = [n for n, own in widths.items() if own == width]
-        # A header may be wider than rows that leave out their last cells, or lack their last comma.
+        # A header may be wider than its rows, or lack their last comma. But split at spaces, a wider
+        # row of words is a title.
         start = min(
             n
             for n, own in widths.items()
-            if own >= width or (own == width - 1 > 1 and not rows[fitting[0]][-1])
+            if own == width
+            or (own > width and (separator != " " or not any(map(str.isalpha, rows[n]))))
+            or (own == width - 1 > 1 and not rows[fitting[0]][-1])
         )
         usable = width > 1 and 2 * count >= len(lower)
         options.append(((usable, separator != " ", len(fitting)), (separator, width, start)))
@@ -156,11 +159,11 @@ def _delimited(path: Path) -> pd.DataFrame:
         skipinitialspace=separator != "\t",
     )
     cells.index += start + 1
-    uneven = cells[lengths != width]
+    uneven, last_is_used = cells[lengths != width], any(cells[width - 1])
     for row, length, values in zip(
         uneven.index, lengths[lengths != width], uneven.to_numpy(), strict=True
     ):
-        cut = length < width and any(values) and any(cells[width - 1])
+        cut = length < width and last_is_used
         if row > start + 1 and (cut or any(values[width:])) and any(v.strip() for v in values):
             cause = "is cut off or lacks a cell" if cut else "has a separator that needs quotes"
             raise InputError(
