@@ -34,9 +34,9 @@ class Run:
         """Return the rows, timed and stamped with the commit, or the traceback of a failure."""
 
         def timed() -> Rows:
-            started = time.perf_counter()
+            started = time.process_time()
             rows = self.compute()
-            stamp = {"seconds": round(time.perf_counter() - started, 2), "commit": commit}
+            stamp = {"seconds": round(time.process_time() - started, 2), "commit": commit}
             return [row | stamp | {"value": round(row["value"], 4)} for row in rows]
 
         try:
