@@ -43,6 +43,11 @@ def test_sparse_products_and_their_gradients_equal_dense_ones():
     assert_same_function(pattern.dots(left, right), expected, [left, right])
 
 
+def test_a_wide_product_taken_in_panels_equals_the_dense_one():
+    full, wide = torch.rand(40, 45, dtype=torch.float64), variable(45, 70)
+    assert_same_function(SparseMatrix.from_dense(full) @ wide, full @ wide, [wide])
+
+
 def test_the_adjacency_equals_the_dense_formula(graph):
     ours = normalized_adjacency(graph.edge_index, graph.num_nodes).to_dense()
     assert_close(ours, normalized(dense(graph)).float())

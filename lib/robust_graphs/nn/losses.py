@@ -27,6 +27,8 @@ class BilinearCritic(nn.Module):
 
     def score(self, z: Tensor, keys: Tensor) -> Tensor:
         """Return the scores [N] of embeddings [N, d]."""
+        if keys.dim() == 1 and z.dtype == keys.dtype == torch.float32:
+            return z @ keys + self.bias  # a third of the passes over z
         return (z * keys).sum(1).float() + self.bias
 
     def loss(self, keys: Tensor, positive: Tensor, negative: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+PANEL_BYTES = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
@@ -41,14 +43,17 @@ class Pattern:
 def _multiply(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     order, columns, offsets = pattern.compressed
     # Detached, or the lookup prepares a backward pass of its own.
-    return F.embedding_bag(
-        columns,
-        dense.detach().contiguous(),
-        offsets,
-        mode="sum",
-        per_sample_weights=values.detach().index_select(0, order).to(dense.dtype),
-        include_last_offset=True,
-    )
+    weights, dense = values.detach().index_select(0, order).to(dense.dtype), dense.detach()
+
+    def times(panel: Tensor) -> Tensor:
+        options: dict[str, Any] = {"per_sample_weights": weights, "include_last_offset": True}
+        return F.embedding_bag(columns, panel.contiguous(), offsets, mode="sum", **options)
+
+    # Where each row is read many times, narrow panels that stay in the cache repay their copying.
+    panel = PANEL_BYTES // dense.element_size()
+    if dense.is_cpu and dense.shape[1] > 2 * panel and len(order) > 16 * sum(pattern.shape):
+        return torch.cat([times(part) for part in dense.split(panel, 1)], 1)
+    return times(dense)
 
 
 def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
