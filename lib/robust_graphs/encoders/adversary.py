@@ -1,11 +1,25 @@
-"""The structure attack that GRV and RGIB-S run inside each epoch of training."""
+"""What GRV and RGIB need to attack a network inside each epoch of its training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from torch import nn
 from torch_geometric.data import Data
 
 from robust_graphs.attacks.relaxation import Objective, RelaxedFlips
 from robust_graphs.nn.propagation import Operator
 
 STEP_SIZE = 20.0
+
+
+@contextmanager
+def frozen(network: nn.Module) -> Iterator[None]:
+    """Spare an attack's backward passes the gradients of the weights, which it has no use for."""
+    network.requires_grad_(False)
+    try:
+        yield
+    finally:
+        network.requires_grad_(True)
 
 
 class StructureAdversary:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from robust_graphs.attacks.features import Ball
-from robust_graphs.encoders.adversary import StructureAdversary
+from robust_graphs.encoders.adversary import StructureAdversary, frozen
 from robust_graphs.encoders.base import EpochLoss
 from robust_graphs.encoders.dgi import Infomax, InfomaxEncoder
 from robust_graphs.nn.propagation import normalized_adjacency
@@ -37,10 +37,11 @@ class GRV(InfomaxEncoder):
 
         def loss() -> Tensor:
             projected = project(x)
-            attacked = adversary.attack(lambda tape: network(projected.detach(), tape))
-            moved = ball.ascend(
-                lambda x: network(project(x), adjacency), steps, self.radius / steps, steps > 1
-            )
+            with frozen(network):
+                attacked = adversary.attack(lambda tape: network(projected.detach(), tape))
+                moved = ball.ascend(
+                    lambda x: network(project(x), adjacency), steps, self.radius / steps, steps > 1
+                )
             worst, clean = network(project(moved), attacked), network(projected, adjacency)
             return worst if worst - clean > self.margin else clean
 

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from robust_graphs.attacks.features import Ball
 from robust_graphs.data.validation import check_choice
-from robust_graphs.encoders.adversary import StructureAdversary
+from robust_graphs.encoders.adversary import StructureAdversary, frozen
 from robust_graphs.encoders.base import Encoder, EpochLoss
 from robust_graphs.nn.gcn import GCN, PReLU
 from robust_graphs.nn.losses import BilinearCritic, graph_summary, shuffle_rows
@@ -130,7 +130,8 @@ class RGIB(Encoder):
                 summaries["subgraph"] = network.subgraph_summaries(projected, adjacency)
             keys = network.informative.keys(summaries[self.estimator])
 
-            features, view = attack(projected.detach(), keys.detach())
+            with frozen(network):
+                features, view = attack(projected.detach(), keys.detach())
             perturbed = gcn.project(features)
             attacked = gcn.propagate(perturbed, view)
 
