@@ -112,7 +112,6 @@ def keep(row):
 def plot():
     import matplotlib.pyplot as plt
 
-    from robust_graphs.report.export import save_figure
     from robust_graphs.report.style import TITLES, use_style
 
     use_style()
@@ -125,7 +124,7 @@ def plot():
     for ax, label in zip(axes, ("CPU seconds on one thread", "peak memory (GB)"), strict=True):
         ax.set(xlabel="thousands of nodes", ylabel=label, xlim=(0, None), ylim=(0, None))
     axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    save_figure(figure, Path(__file__).parents[1] / "figures" / "paper" / "scaling")
+    figure.savefig(RESULTS.with_suffix(".png"), bbox_inches="tight")
 
 
 if __name__ == "__main__":
@@ -136,7 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("--others", action="store_true", help="every method but sa2gfm and rgib")
     parser.add_argument("--shares", nargs="+", type=float, default=[1.0])
     parser.add_argument("--epochs", type=int, help="cut every training to this many epochs")
-    parser.add_argument("--plot", action="store_true", help="draw figures/paper/scaling.png")
+    parser.add_argument("--plot", action="store_true", help="draw benchmarks/large_graph.png")
     options = parser.parse_args()
     every = [
         *CLASSIFIERS,

@@ -38,6 +38,16 @@ def test_it_runs_from_a_fresh_kernel_and_saves_what_it_promises(path, tmp_path, 
     assert not warnings_in(executed) and not (tmp_path / "data").exists()
 
 
+def test_the_committed_tables_are_what_the_records_give_with_no_training(tmp_path, empty_cache):
+    output, committed = tmp_path / "drawn", PROJECT / "figures/paper"
+    assert main(PROJECT, ["--profile", "paper", "--from-records", "--output", str(output)]) == 0
+    drawn, kept = ({path.name for path in folder.glob("[!.]*.*")} for folder in (output, committed))
+    assert drawn == kept
+    for path in output.glob("*.md"):
+        assert path.read_bytes() == (committed / path.name).read_bytes(), path.name
+    assert not empty_cache.exists()  # every training leaves an entry
+
+
 @every_notebook
 def test_the_committed_copy_holds_the_quick_profiles_outputs(path):
     notebook = nbformat.read(path, 4)

@@ -11,7 +11,7 @@ from robust_graphs.experiments.sources import MIRRORED_SOURCES, mirrored, settin
 from robust_graphs.report.export import save_table
 from robust_graphs.report.published import published
 from robust_graphs.report.study import Study, measurements
-from robust_graphs.report.tables import paired_leads, results_table
+from robust_graphs.report.tables import coverage, paired_leads, results_table
 
 RECORDS = Path(__file__).parents[1] / "figures/paper/records"
 
@@ -37,6 +37,22 @@ def test_cells_give_mean_deviation_seeds_and_only_a_matching_published_value():
     assert list(table.columns) == ["clean", "edge removal 0.4", "edge removal 0.8"]
     assert table.loc["SA²GFM"].tolist() == ["72.0 ± 2.0 (n=3)", "65.0 (n=1) [60.1]", "50.0 (n=1)"]
     assert table.loc["Prototypes"].tolist() == ["not run", "61.0 ± 1.4 (n=2)", "not run"]
+
+
+def test_a_dataset_with_no_record_says_so_in_a_table_and_under_a_figure():
+    records, wanted = pd.concat([rows("gcn", [70, 72]), rows("gat", [60])]), ["wiki", "cora"]
+    down = results_table(records, datasets=wanted)
+    assert (
+        down.clean.tolist()
+        == ["not run"] * 2 + ["71.0 ± 1.4 (n=2)", "60.0 (n=1)"] + ["not run"] * 2
+    )
+    across = results_table(records, ["Method"], ["Dataset"], datasets=wanted)
+    assert across.loc["GAT"].to_dict() == {
+        "Cora": "not run",
+        "PubMed": "60.0 (n=1)",
+        "Wiki": "not run",
+    }
+    assert coverage(records, wanted) == "Seeds: PubMed 2. Not run: Wiki, Cora."
 
 
 def test_rgibs_published_cora_matches_only_the_public_split():
@@ -77,6 +93,25 @@ def test_only_the_full_profiles_compute_records(tmp_path, monkeypatch):
         assert study.records("table", lambda: 1 / 0).value.tolist() == [70]
     assert Study("smoke", jobs=1).records("table", lambda: [rows("gcn", [1])]).value.tolist() == [1]
     assert read_records(tmp_path / "figures/paper/records/table.csv").value.tolist() == [70]
+
+
+def test_a_paper_run_measures_and_flattens_only_what_its_records_lack(tmp_path, monkeypatch):
+    asked = []
+
+    def measure(seed, dataset):
+        asked.append((seed, dataset))
+        yield {"metric": "size", "value": seed}
+
+    study = Study("paper", output=tmp_path, jobs=1)
+    study.measured("sizes", measure, seed=[0], dataset=["a", "b"])
+    records = study.measured("sizes", measure, seed=[0, 1], dataset=["a", "b"])
+    assert asked == [(0, "a"), (0, "b"), (1, "a"), (1, "b")] and records.value.sum() == 2
+    assert [study.arrays("points", lambda n=n: {"x": n})["x"] for n in (1, 2)] == [1, 1]
+
+    monkeypatch.setenv("ROBUST_GRAPHS_RECOMPUTE", "1")
+    study = Study("paper", output=tmp_path, jobs=1)
+    study.measured("sizes", measure, seed=[0], dataset=["a"])
+    assert len(asked) == 5 and study.arrays("points", lambda: {"x": 3})["x"] == 3
 
 
 @pytest.mark.parametrize("path", sorted(RECORDS.glob("*.csv")), ids=lambda path: path.stem)

@@ -123,6 +123,11 @@ def test_refresh_commits_outputs_without_paths_timings_or_bars(project):
         (["--only", "7"], "no notebook matches"),
         (["--refresh", "--profile", "smoke"], "quick profile"),
         (["--jobs", "0"], "1 or more"),
+        (["--profile", "paper", "--from-records"], "none of these notebooks draws from records"),
+        (["--among", "method=gcn"], "belong to --verify"),
+        (["--verify", "1", "--only", "1"], "--among"),
+        (["--verify", "1", "--tolerance", "nan"], "0 or more"),
+        (["--verify", "1"], "holds no records"),
     ],
 )
 def test_a_bad_command_runs_nothing(project, capsys, arguments, message):

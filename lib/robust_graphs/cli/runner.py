@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from robust_graphs.cli.shipped import PLACES
 from robust_graphs.experiments.profiles import PROFILES
 
 OWN_OPTIONS = ("profile", "device", "output", "jobs")
@@ -40,10 +41,13 @@ def _parser(program: str) -> argparse.ArgumentParser:
         metavar=("NAME", "VALUE"),
         help="set a notebook parameter to a Python literal or text; may be repeated",
     )
-    add("--from-records", action="store_true", help="redraw full tables from the committed records")
+    add("--from-records", action="store_true", help="draw full tables from the committed records")
     add("--recompute", action="store_true", help="also redo the runs that the records hold")
     add("--dry-run", action="store_true", help="list what the paper profile has done and has left")
     add("--refresh", action="store_true", help="also replace the outputs committed in notebooks/")
+    add("--verify", type=int, metavar="N", help="recompute N committed runs, drawn at random")
+    add("--among", nargs="+", default=[], metavar="COLUMN=A,B", help="the runs that --verify draws")
+    add("--tolerance", type=float, metavar="POINTS", help="how far a verified run may differ")
     return parser
 
 
@@ -141,14 +145,48 @@ def _environment(**variables: Any) -> Iterator[None]:
 
 def _dry_run(plan: dict[Path, dict[str, Any]], cores: int) -> list[str]:
     """Run the table notebooks without computing or saving anything, and print what they asked for."""
-    from robust_graphs.cli.execution import parameters_of
     from robust_graphs.report.plan import summary
 
-    tables = {path: values for path, values in plan.items() if "compute" in parameters_of(path)}
     with tempfile.TemporaryDirectory() as folder, _environment(plan=Path(folder, "plan")):
-        failed = _run(tables, Path(folder), min(cores, 4), skip="live")
+        failed = _run(plan, Path(folder), min(cores, 4), skip="live")
         print(summary(Path(folder, "plan"), cores))
     return failed
+
+
+def _verify(project: Path, options: argparse.Namespace) -> bool:
+    """Recompute some of the committed runs, with a cache that starts empty."""
+    from robust_graphs.cli.verifying import choose_runs, verify
+
+    runs = choose_runs(project / PLACES["records"], options.verify, options.among)
+    with tempfile.TemporaryDirectory() as folder, _environment(cache=folder):
+        return verify(runs, options.tolerance, options.device)
+
+
+def _table_notebooks(notebooks: list[Path]) -> list[Path]:
+    """Keep the notebooks that draw from records."""
+    from robust_graphs.cli.execution import parameters_of
+
+    if not (tables := [path for path in notebooks if "compute" in parameters_of(path)]):
+        raise ValueError("none of these notebooks draws from records")
+    return tables
+
+
+def _check(options: argparse.Namespace) -> None:
+    """Refuse options that do not go together."""
+    if options.dry_run and (options.profile != "paper" or options.from_records):
+        raise ValueError(
+            "--dry-run lists the runs of --profile paper, which --from-records has none of"
+        )
+    if options.refresh and (options.profile != "quick" or options.parameter):
+        raise ValueError("--refresh commits the outputs of the quick profile, with no overrides")
+    if options.jobs is not None and options.jobs < 1:
+        raise ValueError("--jobs must be 1 or more")
+    if options.verify is None and (options.among or options.tolerance is not None):
+        raise ValueError("--among and --tolerance belong to --verify")
+    if options.verify is not None and (options.only or options.parameter or options.dry_run):
+        raise ValueError("--verify runs no notebook; choose its runs with --among")
+    if not (options.tolerance or 0) >= 0:
+        raise ValueError("--tolerance must be 0 or more")
 
 
 def main(project: Path, arguments: Sequence[str] | None = None, program: str = "run_all.py") -> int:
@@ -158,19 +196,17 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
     notebooks = sorted((project / "notebooks").glob("[0-9][0-9]_*.ipynb"))
     if not notebooks:
         parser.error(f"{project} has no notebooks/; `robust-graphs notebooks .` copies them here")
-    if options.dry_run and (options.profile != "paper" or options.from_records):
-        parser.error(
-            "--dry-run lists the runs of --profile paper, which --from-records has none of"
-        )
-    if options.refresh and (options.profile != "quick" or options.parameter):
-        parser.error("--refresh commits the outputs of the quick profile, with no overrides")
-    if options.jobs is not None and options.jobs < 1:
-        parser.error("--jobs must be 1 or more")
+    is_paper = options.profile == "paper"
     try:
+        _check(options)
+        if options.verify is not None:
+            return int(not _verify(project, options))
         notebooks = _select(notebooks, options.only or [""])
         if options.list:
             print(*(f"{notebook.name:34}{_title(notebook)}" for notebook in notebooks), sep="\n")
             return 0
+        if is_paper and (options.from_records or options.dry_run or not options.only):
+            notebooks = _table_notebooks(notebooks)
 
         from joblib import cpu_count
 
@@ -179,7 +215,7 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
             options.output or project / "figures" / options.profile,
         )
         # Walk-throughs use the cores best side by side; a long sweep uses them all by itself.
-        at_once = 1 if options.profile == "paper" else min(cores, len(notebooks), 4)
+        at_once = 1 if is_paper and not options.from_records else min(cores, len(notebooks), 4)
         shared = {name: getattr(options, name) for name in OWN_OPTIONS}
         shared |= {"output": str(output.resolve()), "jobs": cores // at_once}
         if options.from_records:
@@ -193,7 +229,7 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
         failed = (
             _dry_run(plan, cores)
             if options.dry_run
-            else _run(plan, output, at_once, options.refresh)
+            else _run(plan, output, at_once, options.refresh, "live" if is_paper else None)
         )
     if failed:
         print(

@@ -13,6 +13,12 @@ Rows = list[dict[str, Any]]
 Outcome = Rows | str  # what a run gave, or why it failed
 
 
+def describe(columns: Any) -> str:
+    """Name a run, given its columns or one of its records."""
+    names = ("dataset", "task", "method", "variant", "threat", "budget", "seed")
+    return ", ".join(f"{name} {columns[name]}" for name in names if columns[name] != "")
+
+
 @dataclass(frozen=True)
 class Run:
     """``columns`` describe it, and ``entry`` is its place in the cache, if it has one.
@@ -25,10 +31,7 @@ class Run:
     entry: Path | None
 
     def __str__(self) -> str:
-        names = ("dataset", "method", "variant", "threat", "budget", "seed")
-        return ", ".join(
-            f"{name} {self.columns[name]}" for name in names if self.columns[name] != ""
-        )
+        return describe(self.columns)
 
     def attempt(self, commit: str) -> Outcome:
         """Return the rows, timed and stamped with the commit, or the traceback of a failure."""

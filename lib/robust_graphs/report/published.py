@@ -8,6 +8,12 @@ import pandas as pd
 
 _METHODS = {"graphbridge": "bridge"}  # the paper describes BRIDGE under that name
 _DATASETS = {"cora_ml": "cora-ml"}
+# RGIB's Table VII, on a GPU.
+EPOCH_SECONDS = pd.DataFrame(
+    [[3.19, 4.41, 3.73, None], [2.69, 4.17, 3.52, None], [0.49, 0.88, 0.64, 3.30]],
+    ["GRV", "RGIB-S", "RGIB"],
+    ["Cora", "CiteSeer", "Cora-ML", "PubMed"],
+)
 
 
 def _repeated(cells: pd.DataFrame) -> pd.Series:

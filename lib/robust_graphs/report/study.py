@@ -7,6 +7,7 @@ import os
 import platform
 from collections.abc import Callable, Collection, Iterable
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,11 +39,12 @@ from robust_graphs.experiments.sweep import SweepError
 from robust_graphs.fewshot.registry import classifier
 from robust_graphs.nn.hardware import choose_device, choose_precision
 from robust_graphs.report import export, plan
-from robust_graphs.report.style import OURS, use_style
+from robust_graphs.report.style import OURS, literal, use_style
 from robust_graphs.structure.reading import read_graph
 
 T = TypeVar("T")
 FIGURES = Path("..", "figures")  # from the folder of the notebooks, where their kernels start
+COMMITTED = FIGURES / "paper" / "records"
 
 
 class Study:
@@ -67,11 +69,8 @@ class Study:
         self.output = Path(output) if output else FIGURES / profile
         self.compute = [compute] if isinstance(compute, str) else compute
         scheduler, dry = (os.environ.get(f"ROBUST_GRAPHS_{name}") for name in ("SCHEDULER", "PLAN"))
-        self.options = {
-            "jobs": self.jobs,
-            "device": self.device,
-            "scheduler": scheduler,
-        }  # for a sweep
+        # What a sweep takes.
+        self.options = {"jobs": self.jobs, "device": self.device, "scheduler": scheduler}
         self.resumes = profile == "paper" and not os.environ.get("ROBUST_GRAPHS_RECOMPUTE")
         self.plan = Path(dry) if dry else None
         self._loaded: dict[str, Data] = {}
@@ -131,13 +130,19 @@ class Study:
         return self.output / "records" / f"{name}{suffix}"
 
     def _committed(self, name: str) -> pd.DataFrame:
-        path = FIGURES / "paper" / "records" / f"{name}.csv"
+        path = COMMITTED / f"{name}.csv"
         if not path.exists():
             raise FileNotFoundError(
                 f"No committed records at {path}. The paper profile makes them."
             )
         note(f"*Drawn from the committed records `figures/paper/records/{path.name}`.*")
         return read_records(path)
+
+    def read(self, name: str) -> pd.DataFrame:
+        """Return another notebook's records: this paper run's, or else the committed ones, if any."""
+        own = self._stored(name, ".csv")
+        is_own = self.profile == "paper" and self._computes(name) and own.exists()
+        return read_records(own if is_own else COMMITTED / own.name)
 
     def records(self, name: str, sweeps: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
         """Return the records of a full table, running its ``sweeps`` if this profile does that.
@@ -154,23 +159,39 @@ class Study:
                 if len(records):
                     merge_records(path, records)
         if self.plan:
-            plan.append(self.plan, name, ledger.asked, self._loaded, FIGURES / "paper" / "records")
+            plan.append(self.plan, name, ledger.asked, self._loaded, COMMITTED)
             return self._committed(name)
         if ledger.failures:
             raise SweepError(ledger.failures, read_records(path))
         return read_records(path)
 
-    def measured(self, name: str, measure: Callable[[], Iterable[pd.DataFrame]]) -> pd.DataFrame:
-        """As ``records``, for ``measurements`` made outside any sweep, which cannot be resumed."""
-        return self._committed(name) if self.plan else self.records(name, measure)
+    def measured(
+        self, name: str, measure: Callable[..., Iterable[dict[str, Any]]], **grid: Iterable[Any]
+    ) -> pd.DataFrame:
+        """As ``records``, for numbers that a notebook measures itself, outside any sweep.
+
+        ``grid`` gives values for some record columns, outermost first. ``measure`` takes one value of
+        each, and yields the other columns of its records.
+        """
+
+        def remaining() -> Iterable[pd.DataFrame]:
+            stored = read_records(self._stored(name, ".csv"))[list(grid)]
+            done = set(stored.itertuples(index=False, name=None)) if self.resumes else set()
+            for values in product(*grid.values()):
+                if values not in done:
+                    point = dict(zip(grid, values, strict=True))
+                    yield measurements(point | row for row in measure(**point))
+
+        return self._committed(name) if self.plan else self.records(name, remaining)
 
     def arrays(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, np.ndarray]:
         """Return the coordinates of a scatter plot, computing them if this profile does that."""
-        path = FIGURES / "paper" / "records" / f"{name}.npz"
+        path = COMMITTED / f"{name}.npz"
         if self._computes(name) and not self.plan:
             path = self._stored(name, ".npz")
-            with replacing(path) as scratch:
-                np.savez_compressed(scratch, **compute())
+            if not (self.resumes and path.exists()):
+                with replacing(path) as scratch:
+                    np.savez_compressed(scratch, **compute())
         with np.load(path) as stored:
             return dict(stored)
 
@@ -183,8 +204,10 @@ class Study:
         if show:
             display(HTML(f'<p class="mathjax_ignore">{html.escape(caption)}</p>'), table)
 
-    def figure(self, figure: Figure, name: str) -> None:
-        """Show a figure, and save it as PNG and PDF."""
+    def figure(self, figure: Figure, name: str, caption: str = "") -> None:
+        """Show a figure over its caption, and save it as PNG and PDF."""
+        if caption:
+            figure.text(0.5, 0, literal(caption), ha="center", va="top", size="small", color="0.3")
         if not self.plan:
             export.save_figure(figure, self.output / name)
         plt.show()

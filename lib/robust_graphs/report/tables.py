@@ -1,12 +1,32 @@
 """Records to tables: mean, deviation and seed count, with published values beside them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch_geometric.data import Data
 
 from robust_graphs.data.catalogue import CATALOGUE
 from robust_graphs.report.style import THREAT_TITLES, TITLES, threat_title
+
+_DATASET_TITLES = [dataset.title for dataset in CATALOGUE.values()]
+
+
+def title(dataset: str) -> str:
+    """Return a catalogue graph's title, or a user's graph's own name."""
+    return CATALOGUE[dataset].title if dataset in CATALOGUE else dataset
+
+
+def counts(graph: Data) -> dict[str, float]:
+    """Return the sizes that a table of datasets gives. Edges are counted once."""
+    return {
+        "nodes": graph.num_nodes,
+        "edges": graph.num_edges // 2,
+        "features": graph.num_features,
+        "classes": len(graph.y.unique()),
+        "mean degree": round(graph.num_edges / graph.num_nodes, 2),
+    }
 
 
 def _in_order(values: pd.Series, known: Sequence[str]) -> pd.Categorical:
@@ -28,12 +48,11 @@ def labelled(records: pd.DataFrame) -> pd.DataFrame:
         records.index,
         dtype=str,
     )
-    datasets = {name: dataset.title for name, dataset in CATALOGUE.items()}
     methods = records.variant.where(records.variant != "", records.method.replace(TITLES))
     by_method = [sorted(set(methods[records.method == name])) for name in TITLES]
     return records.assign(
         Method=_in_order(methods, [label for labels in by_method for label in labels]),
-        Dataset=_in_order(records.dataset.replace(datasets), list(datasets.values())),
+        Dataset=_in_order(records.dataset.map(title), _DATASET_TITLES),
         Threat=_in_order(threats, []),
     )
 
@@ -65,16 +84,24 @@ def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Serie
     return cells.groupby(pairs.record).first().reindex(records.index)
 
 
+def _on_every_dataset(cells: pd.Series, titles: list[str]) -> pd.Series:
+    keys = cells.index.to_frame(index=False)
+    datasets = pd.DataFrame({"Dataset": _in_order(pd.Series(titles), _DATASET_TITLES).unique()})
+    grid = datasets.merge(keys.drop(columns="Dataset").drop_duplicates(), "cross")[keys.columns]
+    return cells.reindex(pd.MultiIndex.from_frame(grid), fill_value="not run")
+
+
 def results_table(
     records: pd.DataFrame,
     rows: Sequence[str] = ("Dataset", "Method"),
     columns: Sequence[str] = ("Threat",),
     published: pd.DataFrame | None = None,
+    datasets: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Return cells ``mean ± deviation (n=seeds)``, followed by ``[paper's mean]`` where there is one.
 
     ``rows`` and ``columns`` name record columns or those that ``labelled`` adds. A star marks a mean that
-    the paper also prints under another caption.
+    the paper also prints under another caption. Those of ``datasets`` with no record read "not run".
     """
     records = labelled(records)
     keys = [*rows, *columns]
@@ -87,8 +114,18 @@ def results_table(
     if published is not None:
         records["paper"] = _published_cells(records, published)
         cells += records.groupby(keys, observed=True).paper.first().fillna("").astype(str)
+    if datasets:
+        cells = _on_every_dataset(cells, [*records.Dataset.cat.categories, *map(title, datasets)])
     table = cells.unstack(list(columns), fill_value="not run")
     return table.sort_index(axis=1)
+
+
+def coverage(records: pd.DataFrame, datasets: Sequence[str]) -> str:
+    """Say how many seeds a figure has on each dataset, and which were not run."""
+    found = records.groupby("dataset").seed.nunique()
+    missing = ", ".join(title(name) for name in datasets if name not in found)
+    seeds = ", ".join(f"{title(name)} {count}" for name, count in found.items())
+    return f"Seeds: {seeds}." + f" Not run: {missing}." * bool(missing)
 
 
 def means(records: pd.DataFrame, rows: str = "Method", columns: str = "Threat") -> pd.DataFrame:
@@ -102,8 +139,8 @@ def shared_seeds(records: pd.DataFrame, *within: str) -> pd.DataFrame:
     Some splits are easier than others, so means compare only over the same seeds.
     """
     group = ["dataset", *within]
-    counts = records.groupby([*group, "seed"]).value.transform("size")
-    return records[counts == counts.groupby([records[column] for column in group]).transform("max")]
+    cells = records.groupby([*group, "seed"]).value.transform("size")
+    return records[cells == cells.groupby([records[column] for column in group]).transform("max")]
 
 
 def _interval(differences: pd.Series) -> pd.Series:
@@ -111,6 +148,12 @@ def _interval(differences: pd.Series) -> pd.Series:
     means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(1)
     low, high = np.percentile(means, [2.5, 97.5]) if len(values) > 1 else (np.nan, np.nan)
     return pd.Series({"lead": values.mean(), "low": low, "high": high, "n": len(values)})
+
+
+def lead_cell(row: Any) -> str:
+    """Write a row's ``lead``, ``low``, ``high`` and ``n`` as text."""
+    interval = f" [{row.low:+.1f}, {row.high:+.1f}]" * (row.n > 1)
+    return f"{row.lead:+.1f}{interval} (n={row.n:.0f})"
 
 
 def paired_leads(
@@ -124,10 +167,4 @@ def paired_leads(
     by_seed = labelled(records).pivot_table("value", [*by, "seed"], "Method", observed=True)
     differences = by_seed.drop(columns=method).rsub(by_seed[method], axis=0).stack().dropna()
     leads = differences.groupby([*by, "Method"], observed=True).apply(_interval).unstack()
-    cells = [
-        f"{row.lead:+.1f}"
-        + f" [{row.low:+.1f}, {row.high:+.1f}]" * (row.n > 1)
-        + f" (n={row.n:.0f})"
-        for row in leads.itertuples()
-    ]
-    return leads.assign(cell=cells)
+    return leads.assign(cell=[lead_cell(row) for row in leads.itertuples()])

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import robust_graphs as rg
+from robust_graphs.cli.runner import main
+from robust_graphs.data import cache
+from robust_graphs.experiments.records import merge_records, read_records
+from robust_graphs.experiments.replay import replayable
+
+COMMITTED = Path(__file__).parents[1] / "figures/paper/records"
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "notebooks/01_unused.ipynb").touch()
+    return tmp_path / "figures/paper/records/table.csv"
+
+
+def verify(path, *arguments):
+    return main(path.parents[3], ["--verify", *arguments])
+
+
+def prototypes():
+    return rg.evaluate(rg.load("cora"), ["prototypes"], seeds=2, jobs=1)
+
+
+def test_runs_are_rebuilt_from_their_columns_alone(path, capsys):
+    cora, short = rg.load("cora"), {"epochs": 2, "width": 8}
+    tuned = {"short": rg.classifier("mdgpt", pretrain_epochs=2, **short)}
+    options = {"sources": [rg.load("citeseer")], "shots": 2, "task": "graph", "jobs": 1}
+    few = rg.evaluate(cora, tuned, ["edge_removal:0.8"], [3], **options)
+    grace = rg.encoder("grace", edge_drops=(0.1, 0.6), **short)
+    unsupervised = rg.evaluate_encoders(cora, [grace], ["clean"], [4], scaling="l2", jobs=1)
+    merge_records(path, pd.concat([few, unsupervised]))
+    assert verify(path, "2", "--tolerance", "0") == 0
+    assert "2 of 2 runs agree" in capsys.readouterr().out
+
+
+def test_an_altered_record_is_caught_even_if_the_cache_agrees_with_it(path, empty_cache, capsys):
+    prototypes()
+    for entry in (empty_cache / "runs").glob("*" + "[0-9a-f]" * 8):
+        cache.write(entry, [row | {"value": row["value"] + 1.5} for row in cache.read(entry)])
+    altered = prototypes()
+    with cache.disabled():
+        merge_records(path, prototypes())
+    assert verify(path, "2") == 0
+
+    merge_records(path, altered.query("seed == 1 and scored == 'targets'"))
+    capsys.readouterr()
+    assert verify(path, "2") == 1
+    (line,) = [line for line in capsys.readouterr().out.splitlines() if "DIFFERS" in line]
+    assert line.endswith("seed 1")
+    assert verify(path, "1", "--among", "seed=0") == verify(path, "2", "--tolerance", "2") == 0
+
+
+@pytest.mark.parametrize("change", [{"metric": "auc"}, {"settings": '{"hoops": 1}'}])
+def test_a_record_that_cannot_be_recomputed_fails(path, change):
+    merge_records(path, prototypes().assign(**change))
+    assert verify(path, "1") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["3"], "of the 2 runs"),
+        (["0"], "1 or more"),
+        (["1", "--among", "method=prototype"], "Did you mean 'prototypes'"),
+        (["1", "--among", "colour=red"], "Unknown column"),
+    ],
+)
+def test_a_bad_choice_of_runs_is_refused(path, capsys, arguments, message):
+    merge_records(path, prototypes())
+    with pytest.raises(SystemExit, match="2"):
+        verify(path, *arguments)
+    assert message in capsys.readouterr().err
+
+
+def test_every_record_of_the_papers_main_tables_can_be_drawn():
+    for name in ("sa2gfm_robustness", "rgib_table_2", "rgib_table_4"):
+        assert replayable(read_records(COMMITTED / f"{name}.csv")).all()
