@@ -1,6 +1,7 @@
 """Wall time and peak memory of the robust-graphs command, each run with an empty cache.
 
-It reads user_formats/ in the data folder (docs/datasets.md). Close other programs first.
+It reads user_formats/ and ogbn-arxiv-structure/ in the data folder (docs/datasets.md). Arguments
+choose jobs by words of their titles. Close other programs first.
 """
 
 import os
@@ -15,6 +16,8 @@ import pandas as pd
 import psutil
 
 from common import describe_machine, duration, report
+from large_graph import arxiv
+from robust_graphs.data.edges import one_direction
 from robust_graphs.data.files import data_folder
 
 FILES = data_folder() / "user_formats"
@@ -35,6 +38,17 @@ def facebook(folder):
     ]
 
 
+def large(folder):
+    """Return the arguments of ogbn-arXiv's edges, with generated features and a tenth labelled."""
+    graph = arxiv(share=1)
+    edges = pd.DataFrame(one_direction(graph.edge_index).T, columns=["source", "target"])
+    edges.to_csv(folder / "large_edges.csv", index=False)
+    nodes = pd.DataFrame(graph.x).round(3).add_prefix("x").rename_axis("id")
+    nodes["area"] = "area " + pd.Series(graph.y)[::10].astype(str)
+    nodes.to_csv(folder / "large_nodes.csv")
+    return ["large_edges.csv", "--nodes", "large_nodes.csv", "--label", "area"]
+
+
 def run(arguments, folder):
     """Return the seconds, and the most memory that the command and its children held together."""
     environment = os.environ | {"ROBUST_GRAPHS_CACHE": tempfile.mkdtemp(dir=folder)}
@@ -53,6 +67,7 @@ def run(arguments, folder):
 
 def rows(folder):
     pages, cora = facebook(folder), [FILES / "cora_linqs/cora.cites"]
+    big = large(folder)
     words = ["--features", FILES / "facebook_pages/facebook.json"]
     jobs = {
         "--help": ["--help"],
@@ -61,6 +76,9 @@ def rows(folder):
         "predict, Facebook pages, their names as text": ["predict", *pages],
         "embed, Facebook pages, 4,714 features": ["embed", *pages, *words],
         "audit, Cora": ["audit", *cora],
+        "predict, arXiv's size": ["predict", *big],
+        "embed, arXiv's size": ["embed", *big],
+        "audit, arXiv's size, one split": ["audit", *big, "--seeds", "1"],
     }
     for title, arguments in jobs.items():
         if any(word in title for word in sys.argv[1:] or [""]):

@@ -14,6 +14,7 @@ import torch
 import robust_graphs as rg
 from robust_graphs.cli.command import main
 from robust_graphs.data.edges import one_direction
+from robust_graphs.report import node_tables
 from robust_graphs.report.vulnerability import vulnerable_nodes
 
 CLASSES = ["=SUM(A1)", "<script>alert(1)</script>", "_$x^$"]
@@ -58,6 +59,14 @@ def test_predict_returns_ids_and_classes_as_typed_and_never_as_formulas(files, c
     cells = list(openpyxl.load_workbook("out.xlsx").active.iter_rows(min_row=2, max_col=2))
     assert [row[0].value for row in cells] == list(files.index)
     assert {cell.data_type for row in cells for cell in row} == {"s"}
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
+@pytest.mark.parametrize("awkward", ["plain", "a,b", "a\tb", 'say "hi"', "two\nlines", "Zoë"])
+def test_written_text_and_numbers_read_back_exactly(tmp_path, name, separator, awkward):
+    table = pd.DataFrame({"id": ["007", awkward], "z0": pd.Series([1 / 3, -2e-9], dtype="float32")})
+    node_tables.write(table, tmp_path / name)
+    assert pd.read_csv(tmp_path / name, sep=separator, dtype=dict(table.dtypes)).equals(table)
 
 
 @pytest.mark.parametrize("command", ["predict", "embed"])

@@ -89,9 +89,10 @@ def test_a_failure_names_its_cell_keeps_the_old_copy_and_spares_other_notebooks(
     ) == "ran\n"
 
 
-def test_ctrl_c_stops_the_kernel_and_starts_no_further_notebook(project):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+def test_a_stop_ends_the_kernel_and_starts_no_further_notebook(project, stop):
     note_pid = "import os, signal, time; open('pid', 'w').write(str(os.getpid()))"
-    add(project, "01_long", note_pid, "os.kill(os.getppid(), signal.SIGINT); time.sleep(600)")
+    add(project, "01_long", note_pid, f"os.kill(os.getppid(), signal.{stop}); time.sleep(600)")
     add(project, "02_next", "open('started', 'w')")
     script = (
         "import pathlib, signal; from robust_graphs.cli.runner import main; "

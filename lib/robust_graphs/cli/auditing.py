@@ -8,7 +8,7 @@ from pathlib import Path
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from robust_graphs.cli.execution import NotebookFailed, execute, kill_kernels
+from robust_graphs.cli.execution import NotebookFailed, ending_kernels_if_stopped, execute
 from robust_graphs.cli.options import check_outputs, reading_arguments
 from robust_graphs.cli.shipped import shipped
 from robust_graphs.data.files import replacing
@@ -57,7 +57,7 @@ def audit(options: Namespace) -> None:
     }
     reading.pop("label", None)
     given = {name: value for name, value in chosen.items() if value is not None}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ending_kernels_if_stopped():
         try:
             executed = execute(
                 shipped("notebooks") / TEMPLATE,
@@ -70,9 +70,6 @@ def audit(options: Namespace) -> None:
             raise ValueError(
                 error.reason.removeprefix("InputError: ").removeprefix("ValueError: ")
             ) from error
-        except KeyboardInterrupt:
-            kill_kernels()
-            raise
     with replacing(options.output) as scratch:
         scratch.write_text(
             page(executed, f"Robustness audit of {options.edges.name}"), encoding="utf-8"

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -146,9 +148,19 @@ def execute(
     return notebook
 
 
-def kill_kernels() -> None:
-    """End all that this process started. Kernels have their own session, so Ctrl-C misses them."""
-    processes = psutil.Process().children(recursive=True)
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+@contextmanager
+def ending_kernels_if_stopped() -> Iterator[None]:
+    """On Ctrl-C, or a batch system's SIGTERM, end all that this process started, and re-raise.
+
+    Kernels have their own session, so neither signal reaches them.
+    """
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)

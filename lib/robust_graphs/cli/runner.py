@@ -102,7 +102,13 @@ def _run(
     skip: str | None = None,
 ) -> list[str]:
     """Execute the notebooks, and return the names of those that failed."""
-    from robust_graphs.cli.execution import NotebookFailed, execute, kill_kernels, tidy, write
+    from robust_graphs.cli.execution import (
+        NotebookFailed,
+        ending_kernels_if_stopped,
+        execute,
+        tidy,
+        write,
+    )
 
     def run(notebook: Path) -> bool:
         started = time.perf_counter()
@@ -118,17 +124,15 @@ def _run(
         print(f"ok      {notebook.name}  {time.perf_counter() - started:.0f} s", flush=True)
         return True
 
-    pool = ThreadPoolExecutor(at_once)
-    try:
-        return [
-            notebook.name for notebook, ok in zip(plan, pool.map(run, plan), strict=True) if not ok
-        ]
-    except KeyboardInterrupt:
-        pool.shutdown(wait=False, cancel_futures=True)
-        kill_kernels()
-        raise SystemExit("Interrupted. Finished runs are in the cache.") from None
-    finally:
-        pool.shutdown()
+    with ThreadPoolExecutor(at_once) as pool:
+        try:
+            # Leaving map early cancels the notebooks that wait, before the running ones are killed.
+            with ending_kernels_if_stopped():
+                return [
+                    path.name for path, ok in zip(plan, pool.map(run, plan), strict=True) if not ok
+                ]
+        except KeyboardInterrupt:
+            raise SystemExit("Interrupted. Finished runs are in the cache.") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pyarrow import Table, csv
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -55,6 +56,18 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
+def _write_delimited(table: pd.DataFrame, path: Path, separator: str) -> None:
+    # Arrow writes numbers several times faster than pandas, but quotes all of the text or none.
+    texts = {name: table[name].map(inert) for name in table.select_dtypes(exclude="number")}
+    quoted = any(text.str.contains(f'[{separator}"\r\n]').any() for text in texts.values())
+    options = csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
+    with path.open("wb") as file:
+        table.head(0).to_csv(file, sep=separator, index=False, lineterminator="\n")
+        csv.write_csv(Table.from_pandas(table.assign(**texts), preserve_index=False), file, options)
+
+
 def write(table: pd.DataFrame, path: str | Path) -> None:
     """Write a table in the format of its suffix, so that no text can become a formula.
 
@@ -71,6 +84,4 @@ def write(table: pd.DataFrame, path: str | Path) -> None:
                 for cell in (cell for row in book.book.active for cell in row):
                     cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
         else:
-            texts = {name: table[name].map(inert) for name in table.select_dtypes(exclude="number")}
-            options = {"sep": "\t" if suffix == ".tsv" else ",", "float_format": "%.6g"}
-            table.assign(**texts).to_csv(scratch, index=False, lineterminator="\n", **options)
+            _write_delimited(table, scratch, "\t" if suffix == ".tsv" else ",")
