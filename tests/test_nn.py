@@ -1,3 +1,8 @@
+import os
+import platform
+import subprocess
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -138,3 +143,25 @@ def test_a_missing_gpu_is_named(monkeypatch):
     assert choose_device() == "cpu"
     with pytest.raises(ValueError, match="no CUDA GPU"):
         choose_device("cuda:0")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+def test_freed_memory_is_kept_inside_the_block_and_handed_back_after_it():
+    script = """
+import psutil, torch
+from robust_graphs.nn.memory import keeping_freed_memory
+def held():
+    torch.ones(50_000_000)
+    return round((psutil.Process().memory_info().rss - before) / 200e6)
+before = psutil.Process().memory_info().rss
+with keeping_freed_memory():
+    with keeping_freed_memory():
+        pass
+    print(held())
+print(held())
+"""
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=plain).split() == [
+        b"1",
+        b"0",
+    ]

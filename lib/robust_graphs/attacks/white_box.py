@@ -22,6 +22,7 @@ from robust_graphs.attacks.setting import (
     margins,
 )
 from robust_graphs.data.validation import Nodes, check_choice, check_graph
+from robust_graphs.nn.memory import keeping_freed_memory
 from robust_graphs.nn.training import seeded
 
 # Each is raised, and takes logits in units of the victim's typical margin, so it suits any scale.
@@ -33,6 +34,7 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 SEARCHING = 0.7  # of the steps; the rest keep their candidates and settle on whole flips
 
 
+@keeping_freed_memory()
 def white_box(
     graph: Data,
     victim: Victim,

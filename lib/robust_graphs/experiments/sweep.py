@@ -17,6 +17,7 @@ from robust_graphs.experiments import ledger
 from robust_graphs.experiments.records import as_records, current_commit
 from robust_graphs.experiments.runs import Outcome, Run
 from robust_graphs.experiments.workers import Batch, Workers, cluster
+from robust_graphs.nn.memory import keeping_freed_memory
 
 # Seeds and thread counts belong to the process, and a Dask worker may have several threads.
 _one_at_a_time = threading.RLock()
@@ -50,7 +51,7 @@ def _work(commit: str, library: str, batch: Batch) -> dict[int, Outcome]:
             "A worker has other robust-graphs code than this process. Install the same version on "
             "every machine, and restart the kernel after editing the library.",
         )
-    with _one_at_a_time, one_thread():
+    with _one_at_a_time, one_thread(), keeping_freed_memory():
         return {number: run.attempt(commit) for number, run in batch.items()}
 
 

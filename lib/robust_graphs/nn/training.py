@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from robust_graphs.data.progress import progress
 from robust_graphs.nn.hardware import autocast
+from robust_graphs.nn.memory import keeping_freed_memory
 
 
 @contextmanager
@@ -20,6 +21,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@keeping_freed_memory()
 def train(
     network: nn.Module,
     loss_of_epoch: Callable[[], Tensor],
