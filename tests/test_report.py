@@ -52,7 +52,7 @@ def test_a_dataset_with_no_record_says_so_in_a_table_and_under_a_figure():
         "PubMed": "60.0 (n=1)",
         "Wiki": "not run",
     }
-    assert coverage(records, wanted) == "Seeds: PubMed 2. Not run: Wiki, Cora."
+    assert coverage(records, wanted) == "PubMed (n=2). Not run: Wiki, Cora."
 
 
 def test_rgibs_published_cora_matches_only_the_public_split():
@@ -62,6 +62,11 @@ def test_rgibs_published_cora_matches_only_the_public_split():
         "cora-ml",
         "pubmed",
     }
+
+
+def test_a_cell_that_the_paper_leaves_empty_gets_no_brackets():
+    table = results_table(rows("dgi-svd", [75]), published=published("rgib", "II"))
+    assert table.iloc[0, 0] == "75.0 (n=1)"
 
 
 def test_different_measurements_are_never_averaged_into_one_cell():

@@ -72,7 +72,7 @@ def _cell(values: pd.Series) -> str:
 def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Series:
     """Return the published cell that matches each record's dataset, task, method and threat."""
     keys = ["dataset", "task", "method", "threat", "metric"]
-    pairs = records.reset_index(names="record").merge(published, on=keys)
+    pairs = records.reset_index(names="record").merge(published.dropna(subset="mean"), on=keys)
     pairs = pairs[pairs.level.isna() | (pairs.level == pairs.budget)]
     pairs = pairs[(pairs.variant == "") & (pairs.scored != "targets") & pairs.shots.isin([0, 5])]
     marks = pairs.get("repeated", pd.Series(False, pairs.index)).map({True: "*", False: ""})
@@ -124,8 +124,8 @@ def coverage(records: pd.DataFrame, datasets: Sequence[str]) -> str:
     """Say how many seeds a figure has on each dataset, and which were not run."""
     found = records.groupby("dataset").seed.nunique()
     missing = ", ".join(title(name) for name in datasets if name not in found)
-    seeds = ", ".join(f"{title(name)} {count}" for name, count in found.items())
-    return f"Seeds: {seeds}." + f" Not run: {missing}." * bool(missing)
+    seeds = ", ".join(f"{title(name)} (n={count})" for name, count in found.items())
+    return f"{seeds}." + f" Not run: {missing}." * bool(missing)
 
 
 def means(records: pd.DataFrame, rows: str = "Method", columns: str = "Threat") -> pd.DataFrame:
