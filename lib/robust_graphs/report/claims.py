@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 from scipy import stats
 
+from robust_graphs.data.catalogue import CATALOGUE
 from robust_graphs.report.tables import title
 
 HELD, FAILED, UNDECIDED, UNTESTED = "held", "did not hold", "undecided", "not testable"
@@ -43,7 +44,8 @@ def evidence(by_seed: pd.Series, above: float = 0.0) -> pd.DataFrame:
     reach = stats.t.ppf(0.975, found.n - 1) * found.pop("error")
     found = found.assign(low=found.lead - reach, high=found.lead + reach, verdict=UNDECIDED)
     found["verdict"] = found.verdict.mask(found.low > above, HELD).mask(found.high < above, FAILED)
-    found = found.assign(leans_for=found.lead > above).rename(index=title)
+    order = [name for name in dict.fromkeys([*CATALOGUE, *found.index]) if name in found.index]
+    found = found.assign(leans_for=found.lead > above).loc[order].rename(index=title)
     return found.sort_values("n", ascending=False, kind="stable")
 
 
