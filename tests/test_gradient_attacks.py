@@ -166,19 +166,24 @@ def test_metattack_poisons_a_retrained_model_and_reads_only_training_labels():
     )
 
 
-def test_warm_batched_clga_raises_the_contrastive_loss_as_the_plain_form_does():
+def test_warm_started_clga_raises_the_contrastive_loss_as_the_plain_form_does():
     graph = planted_partition(nodes=60, degree=4)
 
     def retrained_loss(edits):
         grace = [rg.encoder("grace", width=16, epochs=60, seed=s, scaling="l2") for s in range(3)]
         return np.mean([model.fit(edits.apply(graph)).losses[-20:] for model in grace])
 
-    options = {"budget": 20, "width": 16, "epochs": 40}
-    plain = attacks.clga(graph, warm_epochs=None, flips_per_round=1, **options)
-    fast = attacks.clga(graph, flips_per_round=2, **options)  # 17 times the default share
-    clean = retrained_loss(attacks.random_flips(graph, 0))
-    assert (plain.attack, fast.attack) == ("CLGA", "CLGA (warm start, 2 a round)")
-    assert retrained_loss(fast) - clean > 0.7 * (retrained_loss(plain) - clean) > 0
+    def damage(attack, **options):
+        losses = [retrained_loss(attack(graph, 20, seed, **options)) for seed in range(4)]
+        return np.mean(losses) - retrained_loss(attacks.random_flips(graph, 0))
+
+    small = {"width": 16, "epochs": 40}
+    plain = {"warm_epochs": None, "flips_per_round": 1} | small
+    warm = damage(attacks.clga, **small)
+    assert warm > 0.7 * damage(attacks.clga, **plain) and warm > damage(attacks.random_flips) > 0
+    batched = attacks.clga(graph, 3, flips_per_round=2, **small)
+    assert (batched.attack, batched.edges.shape[1]) == ("CLGA (warm start, 2 a round)", 3)
+    assert attacks.clga(graph, 1, **plain).attack == "CLGA"
 
 
 def test_block_sampling_is_labelled_and_still_hurts(graph, monkeypatch):
