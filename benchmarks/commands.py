@@ -4,6 +4,7 @@ It reads user_formats/ and ogbn-arxiv-structure/ in the data folder (docs/datase
 choose jobs by words of their titles. Close other programs first.
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -38,15 +39,15 @@ def facebook(folder):
     ]
 
 
-def large(folder):
-    """Return the arguments of ogbn-arXiv's edges, with generated features and a tenth labelled."""
+@functools.cache
+def write_large(folder):
+    """Write ogbn-arXiv's edges, with generated features and a tenth labelled."""
     graph = arxiv(share=1)
     edges = pd.DataFrame(one_direction(graph.edge_index).T, columns=["source", "target"])
     edges.to_csv(folder / "large_edges.csv", index=False)
     nodes = pd.DataFrame(graph.x).round(3).add_prefix("x").rename_axis("id")
     nodes["area"] = "area " + pd.Series(graph.y)[::10].astype(str)
     nodes.to_csv(folder / "large_nodes.csv")
-    return ["large_edges.csv", "--nodes", "large_nodes.csv", "--label", "area"]
 
 
 def run(arguments, folder):
@@ -67,7 +68,7 @@ def run(arguments, folder):
 
 def rows(folder):
     pages, cora = facebook(folder), [FILES / "cora_linqs/cora.cites"]
-    big = large(folder)
+    big = ["large_edges.csv", "--nodes", "large_nodes.csv", "--label", "area"]
     words = ["--features", FILES / "facebook_pages/facebook.json"]
     jobs = {
         "--help": ["--help"],
@@ -82,6 +83,8 @@ def rows(folder):
     }
     for title, arguments in jobs.items():
         if any(word in title for word in sys.argv[1:] or [""]):
+            if big[0] in arguments:
+                write_large(folder)
             yield title, *run(arguments, folder)
 
 
