@@ -62,3 +62,13 @@ def test_a_margin_moves_the_line():
 @pytest.mark.parametrize("records", [rows("a", []), rows("a", [1, 2]), rows("b", [1, 2])])
 def test_a_claim_without_both_sides_is_not_testable(records):
     assert verdict(evidence(leads(records, "a", ["b"]))) == UNTESTED
+
+
+def test_an_unknown_comparison_is_refused():
+    with pytest.raises(ValueError, match="best"):
+        leads(pd.concat([rows("a", [1]), rows("b", [2])]), "a", ["b"], against="worst")
+
+
+def test_graphs_with_most_seeds_come_first_and_then_the_catalogues_order():
+    found = evidence(differences(amine=[1], citeseer=[1], cora=[1], wiki=[1, 2]))
+    assert list(found.index) == ["Wiki", "Cora", "CiteSeer", "amine"]

@@ -7,9 +7,10 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,8 +99,8 @@ def _run(
     plan: dict[Path, dict[str, Any]],
     output: Path,
     at_once: int,
-    refresh: bool = False,
-    skip: str | None = None,
+    refresh: bool,
+    skip: str | None,
 ) -> list[str]:
     """Execute the notebooks, and return the names of those that failed."""
     from robust_graphs.cli.execution import (
@@ -147,12 +148,12 @@ def _environment(**variables: Any) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _dry_run(plan: dict[Path, dict[str, Any]], cores: int) -> list[str]:
+def _dry_run(run: Callable[[Path], list[str]], cores: int) -> list[str]:
     """Run the table notebooks without computing or saving anything, and print what they asked for."""
     from robust_graphs.report.plan import summary
 
     with tempfile.TemporaryDirectory() as folder, _environment(plan=Path(folder, "plan")):
-        failed = _run(plan, Path(folder), min(cores, 4), skip="live")
+        failed = run(Path(folder))
         print(summary(Path(folder, "plan"), cores))
     return failed
 
@@ -201,6 +202,7 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
     if not notebooks:
         parser.error(f"{project} has no notebooks/; `robust-graphs notebooks .` copies them here")
     is_paper = options.profile == "paper"
+    sweeps = is_paper and not (options.from_records or options.dry_run)
     try:
         _check(options)
         if options.verify is not None:
@@ -209,7 +211,7 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
         if options.list:
             print(*(f"{notebook.name:34}{_title(notebook)}" for notebook in notebooks), sep="\n")
             return 0
-        if is_paper and (options.from_records or options.dry_run or not options.only):
+        if is_paper and not (sweeps and options.only):
             notebooks = _table_notebooks(notebooks)
 
         from joblib import cpu_count
@@ -219,7 +221,7 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
             options.output or project / "figures" / options.profile,
         )
         # Walk-throughs use the cores best side by side; a long sweep uses them all by itself.
-        at_once = 1 if is_paper and not options.from_records else min(cores, len(notebooks), 4)
+        at_once = 1 if sweeps else min(cores, len(notebooks), 4)
         shared = {name: getattr(options, name) for name in OWN_OPTIONS}
         shared |= {"output": str(output.resolve()), "jobs": cores // at_once}
         if options.from_records:
@@ -229,12 +231,10 @@ def main(project: Path, arguments: Sequence[str] | None = None, program: str = "
         )
     except ValueError as error:
         parser.error(str(error))
+    skip = "live" if is_paper else None
+    run = partial(_run, plan, at_once=at_once, refresh=options.refresh, skip=skip)
     with _environment(scheduler=options.scheduler, recompute=options.recompute):
-        failed = (
-            _dry_run(plan, cores)
-            if options.dry_run
-            else _run(plan, output, at_once, options.refresh, "live" if is_paper else None)
-        )
+        failed = _dry_run(run, cores) if options.dry_run else run(output)
     if failed:
         print(
             f"{len(failed)} of {len(plan)} notebooks failed: {', '.join(failed)}", file=sys.stderr

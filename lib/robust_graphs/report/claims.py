@@ -5,8 +5,8 @@ from collections.abc import Collection
 import pandas as pd
 from scipy import stats
 
-from robust_graphs.data.catalogue import CATALOGUE
-from robust_graphs.report.tables import title
+from robust_graphs.data.validation import check_choice
+from robust_graphs.report.tables import dataset_titles
 
 HELD, FAILED, UNDECIDED, UNTESTED = "held", "did not hold", "undecided", "not testable"
 CONDITION = ["task", "threat", "budget"]
@@ -21,6 +21,7 @@ def leads(
     ``"mean"``. A variant goes by its label. A seed counts only if it has every method under every
     condition, so that all leads are of the same thing.
     """
+    against = check_choice(against, ("best", "mean"), "comparison")
     names = records.variant.where(records.variant != "", records.method)
     chosen = records.assign(name=names)[names.isin([method, *rivals])]
     values = chosen.set_index(["dataset", "seed", "name", *CONDITION]).value
@@ -44,9 +45,9 @@ def evidence(by_seed: pd.Series, above: float = 0.0) -> pd.DataFrame:
     reach = stats.t.ppf(0.975, found.n - 1) * found.pop("error")
     found = found.assign(low=found.lead - reach, high=found.lead + reach, verdict=UNDECIDED)
     found["verdict"] = found.verdict.mask(found.low > above, HELD).mask(found.high < above, FAILED)
-    order = [name for name in dict.fromkeys([*CATALOGUE, *found.index]) if name in found.index]
-    found = found.assign(leans_for=found.lead > above).loc[order].rename(index=title)
-    return found.sort_values("n", ascending=False, kind="stable")
+    titles = pd.CategoricalIndex(dataset_titles(found.index), name="dataset")
+    found = found.assign(leans_for=found.lead > above).set_axis(titles).sort_index()
+    return found.set_axis(found.index.astype(str)).sort_values("n", ascending=False, kind="stable")
 
 
 def verdict(found: pd.DataFrame) -> str:

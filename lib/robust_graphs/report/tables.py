@@ -1,6 +1,6 @@
 """Records to tables: mean, deviation and seed count, with published values beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ from torch_geometric.data import Data
 
 from robust_graphs.data.catalogue import CATALOGUE
 from robust_graphs.report.style import THREAT_TITLES, TITLES, threat_title
-
-_DATASET_TITLES = [dataset.title for dataset in CATALOGUE.values()]
 
 
 def title(dataset: str) -> str:
@@ -35,6 +33,11 @@ def _in_order(values: pd.Series, known: Sequence[str]) -> pd.Categorical:
     return pd.Categorical(values, order + [name for name in present if name not in order], True)
 
 
+def dataset_titles(datasets: Iterable[str]) -> pd.Categorical:
+    """Return each graph's ``title``. They sort in the catalogue's order, and users' graphs last."""
+    return _in_order(pd.Series(map(title, datasets), dtype=str), list(map(title, CATALOGUE)))
+
+
 def labelled(records: pd.DataFrame) -> pd.DataFrame:
     """Add the readable, ordered columns ``Method``, ``Dataset`` and ``Threat``."""
     rank = {name: place for place, name in enumerate(THREAT_TITLES)}
@@ -52,7 +55,7 @@ def labelled(records: pd.DataFrame) -> pd.DataFrame:
     by_method = [sorted(set(methods[records.method == name])) for name in TITLES]
     return records.assign(
         Method=_in_order(methods, [label for labels in by_method for label in labels]),
-        Dataset=_in_order(records.dataset.map(title), _DATASET_TITLES),
+        Dataset=dataset_titles(records.dataset),
         Threat=_in_order(threats, []),
     )
 
@@ -84,9 +87,9 @@ def _published_cells(records: pd.DataFrame, published: pd.DataFrame) -> pd.Serie
     return cells.groupby(pairs.record).first().reindex(records.index)
 
 
-def _on_every_dataset(cells: pd.Series, titles: list[str]) -> pd.Series:
+def _on_every_dataset(cells: pd.Series, names: list[str]) -> pd.Series:
     keys = cells.index.to_frame(index=False)
-    datasets = pd.DataFrame({"Dataset": _in_order(pd.Series(titles), _DATASET_TITLES).unique()})
+    datasets = pd.DataFrame({"Dataset": dataset_titles(names).unique()})
     grid = datasets.merge(keys.drop(columns="Dataset").drop_duplicates(), "cross")[keys.columns]
     return cells.reindex(pd.MultiIndex.from_frame(grid), fill_value="not run")
 
@@ -115,7 +118,7 @@ def results_table(
         records["paper"] = _published_cells(records, published)
         cells += records.groupby(keys, observed=True).paper.first().fillna("").astype(str)
     if datasets:
-        cells = _on_every_dataset(cells, [*records.Dataset.cat.categories, *map(title, datasets)])
+        cells = _on_every_dataset(cells, [*records.dataset.unique(), *datasets])
     table = cells.unstack(list(columns), fill_value="not run")
     return table.sort_index(axis=1)
 
