@@ -56,6 +56,20 @@ def test_an_altered_record_is_caught_even_if_the_cache_agrees_with_it(path, empt
     assert verify(path, "1", "--among", "seed=0") == verify(path, "2", "--tolerance", "2") == 0
 
 
+@pytest.mark.parametrize(
+    ("task", "across", "allowed"),
+    [("node", False, 1), ("community", False, 1), ("node", True, 3), ("community", True, 6)],
+)
+def test_the_default_tolerance_follows_the_precision_and_the_metric(path, task, across, allowed):
+    model = rg.encoder("dgi", epochs=2, width=8)
+    runs = rg.evaluate_encoders(rg.load("cora"), [model], ["clean"], 1, task=task, jobs=1)
+    if across:
+        runs["precision"] = runs.precision.map({"fp32": "bf16", "bf16": "fp32"})
+    for gap, status in ((allowed - 0.1, 0), (allowed + 0.1, 1)):
+        merge_records(path, runs.assign(value=runs.value + gap))
+        assert verify(path, "1") == status
+
+
 @pytest.mark.parametrize("change", [{"metric": "auc"}, {"settings": '{"hoops": 1}'}])
 def test_a_record_that_cannot_be_recomputed_fails(path, change):
     merge_records(path, prototypes().assign(**change))

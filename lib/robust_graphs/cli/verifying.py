@@ -15,6 +15,7 @@ from robust_graphs.experiments.sweep import SweepError
 
 # In points. Another CPU adds up in another order; another precision takes another path of training.
 TOLERANCE, TOLERANCE_ACROSS_PRECISIONS = 1.0, 3.0
+NMI_TOLERANCE_ACROSS_PRECISIONS = 6.0  # k-means also settles in another optimum
 CHOICES = ("records", "dataset", "task", "method", "threat", "seed", "precision")
 
 
@@ -37,6 +38,12 @@ def choose_runs(folder: Path, count: int, among: Sequence[str]) -> list[pd.DataF
     return [runs.get_group(key) for key in pd.Series(list(runs.groups)).sample(count)]
 
 
+def _default_tolerance(run: pd.Series, precision: str) -> float:
+    if precision == run.precision:
+        return TOLERANCE
+    return NMI_TOLERANCE_ACROSS_PRECISIONS if run.metric == "nmi" else TOLERANCE_ACROSS_PRECISIONS
+
+
 def _agrees(recorded: pd.DataFrame, tolerance: float | None, device: str) -> bool:
     run = recorded.iloc[0]
     title = f"{run.records}: {describe(run)}"
@@ -47,7 +54,7 @@ def _agrees(recorded: pd.DataFrame, tolerance: float | None, device: str) -> boo
         return False
     precision = now.precision.iloc[0]
     if tolerance is None:
-        tolerance = TOLERANCE if precision == run.precision else TOLERANCE_ACROSS_PRECISIONS
+        tolerance = _default_tolerance(run, precision)
     both = recorded.merge(now, "left", ["scored", "metric"], suffixes=("", "_now"))
     agrees = bool(((both.value - both.value_now).abs() <= tolerance).all())
     print(f"{'ok' if agrees else 'DIFFERS':9}{title}")
