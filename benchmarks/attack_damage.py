@@ -1,11 +1,12 @@
-"""Attack strength beside DeepRobust and beside Pro-GNN's published Metattack graphs.
+"""Attack strength beside DeepRobust, Pro-GNN's published Metattack graphs and random flips.
 
-Takes about half an hour. The Metattack part reads ProGNN/ in the data folder (docs/datasets.md).
+Takes about 45 minutes. The Metattack part reads ProGNN/ in the data folder (docs/datasets.md).
 """
 
 import json
 import sys
 from functools import partial
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -20,8 +21,11 @@ from robust_graphs import attacks
 from robust_graphs.attacks import deeprobust_backend
 from robust_graphs.data.files import data_folder
 from robust_graphs.data.transforms import replace, shuffled
-from robust_graphs.experiments.probes import accuracy
+from robust_graphs.experiments.grid import Threat
+from robust_graphs.experiments.probes import accuracy, node_accuracy
 from robust_graphs.experiments.sweep import one_thread
+from robust_graphs.experiments.transfer import transferred
+from robust_graphs.experiments.unsupervised import scaled_problem
 
 
 def retrained_gcn(graph, train, test):
@@ -105,10 +109,24 @@ def metattack_rows():
             )
 
 
+def clga_rows():
+    """Table IV's batched CLGA beside as many random flips, under that table's probe."""
+    graph, seed = scaled_problem(rg.load("cora-planetoid")), 1
+    random = attacks.random_flips(graph, graph.num_edges // 10, seed).apply(graph)
+    graphs = graph, random, transferred(graph, Threat("clga", 0.2), "sum", seed, "cpu")
+    for name, retrained in product(("dgi", "grace"), (False, True)):
+        model = rg.encoder(name, dataset="cora-planetoid", seed=seed, scaling="sum")
+        embeddings = (model.fit(g if retrained else graph).embed(g) for g in graphs)
+        label = f"{name.upper()}, {'retrained' if retrained else 'frozen'}"
+        yield label, *(f"{node_accuracy(z, graph, seed):.1f}" for z in embeddings)
+
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["topology", "metattack"]
+    parts = sys.argv[1:] or ["topology", "metattack", "clga"]
     with one_thread():
         if "topology" in parts:
             report(["Cora, 5% of edges", "Loss", "Clean", "DeepRobust", "Ours"], topology_rows())
         if "metattack" in parts:
             report(["Graph", "Metattack", "Clean", "Published", "Ours"], metattack_rows())
+        if "clga" in parts:
+            report(["Cora, 20% of edges", "Clean", "Random flips", "CLGA"], clga_rows())
