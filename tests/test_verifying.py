@@ -56,18 +56,42 @@ def test_an_altered_record_is_caught_even_if_the_cache_agrees_with_it(path, empt
     assert verify(path, "1", "--among", "seed=0") == verify(path, "2", "--tolerance", "2") == 0
 
 
-@pytest.mark.parametrize(
-    ("task", "across", "allowed"),
-    [("node", False, 1), ("community", False, 1), ("node", True, 3), ("community", True, 6)],
-)
-def test_the_default_tolerance_follows_the_precision_and_the_metric(path, task, across, allowed):
+def pretend_cpu(monkeypatch, bf16):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": bf16})
+
+
+def short_dgi(threat="clean", task="node"):
     model = rg.encoder("dgi", epochs=2, width=8)
-    runs = rg.evaluate_encoders(rg.load("cora"), [model], ["clean"], 1, task=task, jobs=1)
-    if across:
-        runs["precision"] = runs.precision.map({"fp32": "bf16", "bf16": "fp32"})
+    return rg.evaluate_encoders(rg.load("cora"), [model], [threat], 1, task=task, jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("task", "threat", "recorded", "allowed"),
+    [
+        ("node", "clean", "fp32", 1),
+        ("community", "clean", "fp32", 1),
+        ("node", "clean", "bf16", 3),
+        ("community", "clean", "bf16", 6),
+        ("node", "clga:0", "fp32", 3),
+    ],
+)
+def test_the_default_tolerance_follows_the_precision_and_the_metric(
+    path, monkeypatch, task, threat, recorded, allowed
+):
+    pretend_cpu(monkeypatch, bf16=False)
+    runs = short_dgi(threat, task).assign(precision=recorded)
     for gap, status in ((allowed - 0.1, 0), (allowed + 0.1, 1)):
         merge_records(path, runs.assign(value=runs.value + gap))
         assert verify(path, "1") == status
+
+
+@pytest.mark.parametrize("recorded", ["fp32", "bf16"])
+def test_a_cpu_with_bf16_redoes_a_run_as_it_was_recorded(path, monkeypatch, capsys, recorded):
+    pretend_cpu(monkeypatch, bf16=recorded == "bf16")
+    merge_records(path, short_dgi())
+    pretend_cpu(monkeypatch, bf16=True)
+    assert verify(path, "1", "--tolerance", "0") == 0
+    assert f"({recorded}), tolerance" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("change", [{"metric": "auc"}, {"settings": '{"hoops": 1}'}])

@@ -39,7 +39,8 @@ def choose_runs(folder: Path, count: int, among: Sequence[str]) -> list[pd.DataF
 
 
 def _default_tolerance(run: pd.Series, precision: str) -> float:
-    if precision == run.precision:
+    # CLGA's surrogate trains in the CPU's own precision, which a record does not hold.
+    if precision == run.precision and run.threat != "clga":
         return TOLERANCE
     return NMI_TOLERANCE_ACROSS_PRECISIONS if run.metric == "nmi" else TOLERANCE_ACROSS_PRECISIONS
 

@@ -27,9 +27,13 @@ def replayable(records: pd.DataFrame) -> pd.Series:
 
 
 def replay(run: pd.Series, device: str = "auto") -> pd.DataFrame:
-    """Return the records that a record's run gives now, in this machine's own precision."""
+    """Return the records that a record's run gives now.
+
+    An fp32 run is redone in fp32. So is a bf16 one on a CPU without bf16, as emulating it is slow.
+    """
     create = classifier if run.shots else encoder
-    model = create(run.method, device=device, **json.loads(run.settings))
+    precision = {"precision": "fp32"} if run.precision == "fp32" else {}
+    model = create(run.method, device=device, **precision | json.loads(run.settings))
     grid = load(run.dataset), [model], [f"{run.threat}:{run.budget:g}"], [run.seed]
     shared = {"task": run.task, "jobs": 1, "device": device}
     if not run.shots:
