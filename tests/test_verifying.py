@@ -91,7 +91,8 @@ def test_a_cpu_with_bf16_redoes_a_run_as_it_was_recorded(path, monkeypatch, caps
     merge_records(path, short_dgi())
     pretend_cpu(monkeypatch, bf16=True)
     assert verify(path, "1", "--tolerance", "0") == 0
-    assert f"({recorded}), tolerance" in capsys.readouterr().out
+    assert verify(path, "1") == 0
+    assert f"({recorded}), tolerance 1\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("change", [{"metric": "auc"}, {"settings": '{"hoops": 1}'}])
