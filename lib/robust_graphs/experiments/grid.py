@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from robust_graphs.attacks.edits import Edits
@@ -90,6 +91,7 @@ class Method:
             "variant": self.variant,
             "settings": json.dumps(self.model.changed_settings(), default=_named) if ours else "",
             "precision": self.model.precision if ours else "",
+            "device": torch.device(self.model.device).type if ours else "",
         }
 
     def with_settings(self, **settings: Any) -> "Method":

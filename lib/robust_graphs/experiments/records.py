@@ -14,7 +14,7 @@ IDENTITY = [
     "dataset", "sources", "task", "shots", "scaling", "method", "variant",
     "threat", "budget", "scored", "metric", "seed",
 ]  # fmt: skip
-COLUMNS = [*IDENTITY, "value", "settings", "seconds", "precision", "commit"]
+COLUMNS = [*IDENTITY, "value", "settings", "seconds", "precision", "commit", "device"]
 _NUMBERS = {"shots": int, "budget": float, "seed": int, "value": float, "seconds": float}
 _TYPES = {column: _NUMBERS.get(column, str) for column in COLUMNS}
 
@@ -42,10 +42,11 @@ def as_records(rows: list[dict]) -> pd.DataFrame:
 
 
 def read_records(path: Path) -> pd.DataFrame:
-    """Read a CSV file of records; a missing file holds none."""
+    """Read a CSV file of records; a missing file holds none. One without devices gets blanks."""
     if not path.exists():
         return as_records([])
-    return pd.read_csv(path, dtype=_TYPES, keep_default_na=False)
+    records = pd.read_csv(path, dtype=_TYPES, keep_default_na=False)
+    return records.assign(device=records.get("device", "")).astype({"device": str})
 
 
 def merge_records(path: Path, new: pd.DataFrame) -> pd.DataFrame:
