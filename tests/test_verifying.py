@@ -12,6 +12,11 @@ from robust_graphs.experiments.replay import replayable
 COMMITTED = Path(__file__).parents[1] / "figures/paper/records"
 
 
+@pytest.fixture(autouse=True)
+def no_gpu(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+
+
 @pytest.fixture
 def path(tmp_path):
     (tmp_path / "notebooks").mkdir()
@@ -93,6 +98,26 @@ def test_a_cpu_with_bf16_redoes_a_run_as_it_was_recorded(path, monkeypatch, caps
     assert verify(path, "1", "--tolerance", "0") == 0
     assert verify(path, "1") == 0
     assert f"({recorded}), tolerance 1\n" in capsys.readouterr().out
+
+
+def test_a_gpus_run_is_not_redone_on_a_cpu(path, capsys):
+    runs = prototypes()
+    runs.loc[runs.seed == 1, ["device", "value"]] = "cuda", 0.0
+    merge_records(path, runs)
+    assert verify(path, "1") == 0
+    assert "recorded on another device: 1." in capsys.readouterr().out
+    for arguments in (["2"], ["1", "--among", "device=cuda"]):
+        with pytest.raises(SystemExit, match="2"):
+            verify(path, *arguments)
+
+
+def test_records_without_a_device_column_open_whole_and_verify_as_a_cpus(path):
+    runs = prototypes()
+    assert set(runs.device) == {"cpu"}
+    path.parent.mkdir(parents=True)
+    runs.drop(columns="device").to_csv(path, index=False)
+    pd.testing.assert_frame_equal(read_records(path), runs.assign(device=""))
+    assert verify(path, "2", "--among", "device=cpu") == 0
 
 
 @pytest.mark.parametrize("change", [{"metric": "auc"}, {"settings": '{"hoops": 1}'}])

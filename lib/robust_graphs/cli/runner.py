@@ -162,7 +162,7 @@ def _verify(project: Path, options: argparse.Namespace) -> bool:
     """Recompute some of the committed runs, with a cache that starts empty."""
     from robust_graphs.cli.verifying import choose_runs, verify
 
-    runs = choose_runs(project / PLACES["records"], options.verify, options.among)
+    runs = choose_runs(project / PLACES["records"], options.verify, options.among, options.device)
     with tempfile.TemporaryDirectory() as folder, _environment(cache=folder):
         return verify(runs, options.tolerance, options.device)
 

@@ -12,27 +12,35 @@ from robust_graphs.experiments.records import read_records
 from robust_graphs.experiments.replay import replay, replayable
 from robust_graphs.experiments.runs import describe
 from robust_graphs.experiments.sweep import SweepError
+from robust_graphs.nn.hardware import choose_device, device_kind
 
 # In points. Another CPU adds up in another order; another precision takes another path of training.
 TOLERANCE, TOLERANCE_ACROSS_PRECISIONS = 1.0, 3.0
 NMI_TOLERANCE_ACROSS_PRECISIONS = 6.0  # k-means also settles in another optimum
-CHOICES = ("records", "dataset", "task", "method", "threat", "seed", "precision")
+CHOICES = ("records", "dataset", "task", "method", "threat", "seed", "precision", "device")
 
 
-def choose_runs(folder: Path, count: int, among: Sequence[str]) -> list[pd.DataFrame]:
-    """Draw runs at random, each as its records. ``among`` holds filters like ``method=gcn,gat``."""
+def choose_runs(folder: Path, count: int, among: Sequence[str], device: str) -> list[pd.DataFrame]:
+    """Draw runs at random, each as its records. ``among`` holds filters like ``method=gcn,gat``.
+
+    A GPU draws other random numbers than a CPU, so only runs of this ``device`` are drawn, or with
+    ``"auto"`` those of any that is here.
+    """
     files = sorted(folder.glob("*.csv"))
     if not files:
         raise ValueError(f"{folder} holds no records")
     records = pd.concat(read_records(path).assign(records=path.stem) for path in files)
-    records = known = records[replayable(records)]
+    records = known = records[replayable(records)].replace({"device": {"": "cpu"}})
     for wanted in among:
         column, _, values = wanted.partition("=")
         column = check_choice(column, CHOICES, "column")
         present = sorted(known[column].astype(str).unique())
         chosen = [check_choice(value, present, column) for value in values.split(",")]
         records = records[records[column].astype(str).isin(chosen)]
-    runs = records.groupby(["records", *RUN])
+    usable = {device_kind(choose_device(device)), *["cpu"] * (device == "auto")}
+    if elsewhere := records[~records.device.isin(usable)].groupby(["records", *RUN]).ngroups:
+        print(f"Runs left out, as they were recorded on another device: {elsewhere}.")
+    runs = records[records.device.isin(usable)].groupby(["records", *RUN])
     if not 1 <= count <= len(runs):
         raise ValueError(f"--verify takes 1 or more of the {len(runs)} runs there are, not {count}")
     return [runs.get_group(key) for key in pd.Series(list(runs.groups)).sample(count)]
@@ -49,7 +57,7 @@ def _agrees(recorded: pd.DataFrame, tolerance: float | None, device: str) -> boo
     run = recorded.iloc[0]
     title = f"{run.records}: {describe(run)}"
     try:
-        now = replay(run, device)
+        now = replay(run, run.device if device == "auto" else device)
     except (DatasetUnavailable, SweepError, ValueError) as error:
         print(f"FAILED   {title}\n         {error}", flush=True)
         return False

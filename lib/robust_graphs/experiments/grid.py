@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from robust_graphs.attacks.edits import Edits
@@ -15,6 +14,7 @@ from robust_graphs.data.fingerprint import fingerprint
 from robust_graphs.data.validation import check_choice
 from robust_graphs.experiments import ledger
 from robust_graphs.experiments.runs import Rows, Run
+from robust_graphs.nn.hardware import device_kind
 from robust_graphs.nn.model import Model
 
 Methods = Iterable[Any] | Mapping[str, Any]
@@ -91,7 +91,7 @@ class Method:
             "variant": self.variant,
             "settings": json.dumps(self.model.changed_settings(), default=_named) if ours else "",
             "precision": self.model.precision if ours else "",
-            "device": torch.device(self.model.device).type if ours else "",
+            "device": device_kind(self.model.device) if ours else "",
         }
 
     def with_settings(self, **settings: Any) -> "Method":

@@ -23,9 +23,10 @@ def _size(graph: Any) -> float:
 def estimate(runs: pd.DataFrame, timed: pd.DataFrame, sizes: Mapping[str, float]) -> pd.Series:
     """Return each run's likely seconds, from the most similar of the ``timed`` records.
 
-    Where no record is of the same dataset, times are scaled by the graphs' ``sizes``.
+    Where no record is of the same dataset, times are scaled by the graphs' ``sizes``. The times are
+    a CPU's, so a GPU's records are not used.
     """
-    timed = timed.drop_duplicates(
+    timed = timed[timed.device != "cuda"].drop_duplicates(
         [column for column in IDENTITY if column not in ("scored", "metric")]
     )
     timed = timed.assign(rate=timed.seconds / timed.dataset.map(sizes)).dropna(subset="rate")
