@@ -18,6 +18,13 @@ def short(create, name, **settings):
     return create(name, **{k: v for k, v in SHORT.items() if hasattr(create(name), k)} | settings)
 
 
+def gradients(model, graph):
+    """Return what an adaptive attack reads: the slopes in the features and in the edge weights."""
+    x, weights = graph.x.clone().requires_grad_(), torch.ones(graph.num_edges, requires_grad=True)
+    output = model.differentiable(graph)(x, graph.edge_index, weights)
+    return torch.autograd.grad(output[:, 0].square().sum(), [x, weights], materialize_grads=True)
+
+
 def test_a_cpu_without_native_bf16_takes_fp32(monkeypatch):
     for native, expected in ((True, "bf16"), (False, "fp32")):
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda n=native: {"avx512_bf16": n})
@@ -37,11 +44,13 @@ def test_bf16_and_fp32_agree_on_nearly_every_node(name):
     ("create", "name"),
     [*((rg.classifier, n) for n in CLASSIFIERS), *((rg.encoder, n) for n in ENCODERS)],
 )
-def test_a_model_trained_on_the_gpu_embeds_as_its_copy_on_the_cpu(create, name, graph, tmp_path):
+def test_a_model_trained_on_the_gpu_agrees_with_its_copy_on_the_cpu(create, name, graph, tmp_path):
     model = short(create, name, device="cuda")
     model.fit(graph, *(range(15), graph.y[:15]) * (model.kind == "classifier")).save(tmp_path / "m")
     on_cpu = rg.load_model(tmp_path / "m", device="cpu")
     assert_close(model.embed(graph), on_cpu.embed(graph), atol=1e-3, rtol=1e-3)
+    for ours, reference in zip(gradients(model, graph), gradients(on_cpu, graph), strict=True):
+        assert (ours - reference).norm() <= 0.01 * reference.norm()
 
 
 @needs_gpu
