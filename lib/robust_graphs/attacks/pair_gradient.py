@@ -16,8 +16,7 @@ from robust_graphs.data.edges import key_pairs
 from robust_graphs.nn.propagation import degrees, normalize
 from robust_graphs.nn.sparse import Pattern
 
-# Pairs scored at once: what stays in a CPU's cache, and what keeps a GPU busy between syncs.
-BLOCK, GPU_BLOCK = 2**20, 2**26
+BLOCK = 2**20  # pairs scored at once
 
 
 class Tape:
@@ -73,7 +72,7 @@ class PairGradient:
         """
         count, device = len(self.left), self.left.device
         keys, values = [excluding[:0]], [self.left.new_empty(0)]
-        height = max((BLOCK if self.left.is_cpu else GPU_BLOCK) // count, 1)
+        height = max(BLOCK // count, 1)
         for start in range(0, count - 1, height):
             block = self.left[start : start + height] @ self.right[start:].T
             lower = torch.ones(len(block), len(block), dtype=torch.bool, device=device).tril()

@@ -25,7 +25,6 @@ def budget_shift(scores: Tensor, budget: int) -> float:
     >>> round(budget_shift(torch.tensor([1.0, 0.5, 0.0]), budget=1), 4)
     0.25
     """
-    scores = scores.cpu()  # every comparison would wait for a GPU
     if scores.clamp(0, 1).sum() <= budget:
         return 0.0
     low, high = 0.0, scores.max().item()

@@ -41,8 +41,6 @@ class PReLU(nn.Module):
         self.slope = nn.Parameter(torch.tensor(0.25))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda:  # there torch's own is fast, and reading the slope would wait for the GPU
-            return F.prelu(x, self.slope.to(x.dtype))
         return _PReLU.apply(x, self.slope)
 
 
