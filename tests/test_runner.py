@@ -162,9 +162,9 @@ def test_a_dry_run_counts_what_is_done_and_left_and_computes_nothing(project, ca
     nbformat.write(notebook, path)
     add(project, "02_walk_through", "1 / 0")
     records = project / "figures/paper/records/means.csv"
-    merge_records(
-        records, rg.evaluate(rg.load("cora"), ["prototypes"], seeds=1, jobs=1).assign(seconds=3600)
-    )
+    timed = rg.evaluate(rg.load("cora"), ["prototypes"], seeds=1, jobs=1, device="cpu")
+    merge_records(records, timed.assign(seconds=3600))
+    merge_records(records, timed.assign(seed=9, seconds=1, device="cuda"))  # times no CPU's run
     before = {file: file.read_bytes() for file in project.rglob("*") if file.is_file()}
 
     assert (
