@@ -131,7 +131,9 @@ def coverage(records: pd.DataFrame, datasets: Sequence[str]) -> str:
     return f"{seeds}." + f" Not run: {missing}." * bool(missing)
 
 
-def means(records: pd.DataFrame, rows: str = "Method", columns: str = "Threat") -> pd.DataFrame:
+def means(
+    records: pd.DataFrame, rows: str | list[str] = "Method", columns: str = "Threat"
+) -> pd.DataFrame:
     """Return the mean of each cell as a number, for computing findings."""
     return labelled(records).pivot_table("value", rows, columns, observed=True)
 
